@@ -1,0 +1,23 @@
+ACLOCAL_AMFLAGS = -I m4
+AM_CPPFLAGS = -include config.h -I$(top_srcdir) -I$(top_builddir)
+AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden $(WARNING_CFLAGS)
+
+bin_PROGRAMS =
+sbin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+lib_LTLIBRARIES =
+noinst_LTLIBRARIES =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST =
+TESTS =
+
+include proto/local.am
+include jitcore/local.am
+include agent/local.am
+include daemon/collect/local.am
+include daemon/local.am
+include cli/local.am
+include tests/local.am
+include bench/local.am

@@ -1,0 +1,12 @@
+dnl What the CIL runtime needs.
+AC_DEFUN([PP_JITCORE], [
+  PKG_CHECK_MODULES([GC], [bdw-gc >= 8.2])
+  AC_ARG_WITH([class-library],
+    [AS_HELP_STRING([--with-class-library=DIR], [where mscorlib.dll is @<:@/usr/lib/mono/4.5@:>@])],
+    [], [with_class_library=/usr/lib/mono/4.5])
+  AC_DEFINE_UNQUOTED([CLASS_LIBRARY_DIR], ["$with_class_library"], [Default folder of mscorlib.dll.])
+  AS_CASE([$host_cpu],
+    [x86_64], [jit_target=x64],
+    [AC_MSG_ERROR([there is no code generator for $host_cpu])])
+  AM_CONDITIONAL([TARGET_X64], [test "$jit_target" = x64])
+])
