@@ -10,7 +10,7 @@ lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST =
+EXTRA_DIST = scripts setup.cfg
 TESTS =
 
 include proto/local.am
@@ -21,3 +21,6 @@ include daemon/local.am
 include cli/local.am
 include tests/local.am
 include bench/local.am
+
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +

@@ -1,0 +1,25 @@
+"""Fixtures of the end-to-end tests. The helpers behind them are in tests/harness.py."""
+import os
+
+import pytest
+
+from harness import Sandbox
+
+
+@pytest.fixture
+def sandbox():
+    """A private TMPDIR, scan directory and control socket; what it starts is ended after the test."""
+    with Sandbox() as box:
+        yield box
+        for process in box.processes:  # pytest shows this only for a test that failed.
+            print(f"--- {process.args} ({process.poll()})\n{process.output()[-2000:]}{process.error_output()[-4000:]}")
+
+
+@pytest.fixture
+def require():
+    """require(found, what) skips the test when something is missing, or fails it under CI=true."""
+    def check(found, what):
+        if not found:
+            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{what} is not installed")
+        return found
+    return check
