@@ -1,0 +1,107 @@
+/*
+ * Everything in collecting that needs privilege, as one table of operations.
+ *
+ * Requests and replies hold no pointers, so a privileged process can serve them over a socket: it calls
+ * host_serve() on what it receives and sends back the reply and the descriptor, if any. host_serve()
+ * trusts nothing in a request, never waits for a target, and gives out only values and streams on which
+ * a listed command has already been sent. It needs no event loop.
+ */
+#ifndef PITCHPIPE_COLLECT_HOST_H
+#define PITCHPIPE_COLLECT_HOST_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define HOST_NAME_SIZE 256
+#define HOST_REASON_SIZE 256
+#define HOST_COMMAND_LINE_SIZE 1024
+#define HOST_MESSAGE_SIZE 16384
+
+enum host_operation {
+	HOST_INSPECT,       /* is this pid a runtime, and which? */
+	HOST_READ_TOTALS,   /* the three JIT totals of a CoreCLR, from its memory */
+	HOST_READ_MAPPINGS, /* size and number of its JIT code mappings */
+	HOST_SEND_COMMAND,  /* sends one listed IPC command; the descriptor carries the answer */
+	HOST_WATCH_PORT,    /* the descriptor is readable when HOST_POLL_PORT has work */
+	HOST_POLL_PORT,     /* the next process that has newly dialled the reverse port; EAGAIN if none */
+	HOST_OPERATION_COUNT,
+};
+
+enum host_flag {
+	HOST_SEARCH_MAPS = 1, /* inspect: without a socket, look for a runtime among the mappings */
+	HOST_VIA_PORT = 2,    /* send: use the reverse port even if the process has a socket */
+};
+
+struct host_request {
+	uint32_t operation;
+	uint32_t flags;
+	pid_t pid;
+	uint32_t message_size;
+	uint64_t start_ticks; /* tells a process from a later one with its pid; unused by inspect */
+	uint8_t message[HOST_MESSAGE_SIZE];
+};
+
+/* Only this many bytes of a request need to travel. */
+static inline size_t host_request_size(const struct host_request *request)
+{
+	return offsetof(struct host_request, message) + request->message_size;
+}
+
+/* Text is NUL-terminated, valid UTF-8 and otherwise untrusted; it is empty where it does not apply. */
+struct host_identity {
+	pid_t pid;
+	pid_t namespace_pid;
+	uid_t uid; /* effective */
+	uint64_t start_ticks;
+	bool has_coreclr;
+	bool reachable; /* if not, the reply's reason says why */
+	char name[HOST_NAME_SIZE];
+	char version[64];
+	char container[72];
+	char unit[HOST_NAME_SIZE];
+	char command_line[HOST_COMMAND_LINE_SIZE];
+};
+
+struct host_totals {
+	uint64_t il_bytes;
+	uint64_t methods;
+	uint64_t ticks; /* of 100 ns */
+};
+
+struct host_mappings {
+	uint64_t count;
+	uint64_t bytes;
+};
+
+struct host_reply {
+	int error;                     /* 0 or an errno value; ESRCH if the process is gone */
+	char reason[HOST_REASON_SIZE]; /* the cause in words */
+	union {
+		struct host_identity identity;
+		struct host_totals totals;
+		struct host_mappings mappings;
+		pid_t dialled;
+	};
+};
+
+/* Always fills the reply. Returns a descriptor that the caller then owns, or -1. */
+typedef int host_call_fn(void *context, const struct host_request *request, struct host_reply *reply);
+
+struct host_options {
+	const char *scan_dir;     /* NULL: each process's own root and TMPDIR */
+	const char *reverse_port; /* a path to listen on for DOTNET_DiagnosticPorts, or NULL */
+	mode_t reverse_port_mode; /* 0 for 0600 */
+};
+
+struct host;
+
+/* Returns NULL and the cause if the scan directory or the reverse port cannot be used. */
+struct host *host_new(const struct host_options *options, char reason[HOST_REASON_SIZE]);
+void host_free(struct host *host);
+
+/* A host_call_fn whose context is a struct host. */
+int host_serve(void *host, const struct host_request *request, struct host_reply *reply);
+
+#endif

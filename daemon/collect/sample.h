@@ -1,0 +1,101 @@
+/* The one sample model: whatever the source, a process has a set of series, each of one metric. */
+#ifndef PITCHPIPE_COLLECT_SAMPLE_H
+#define PITCHPIPE_COLLECT_SAMPLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum metric_kind {
+	METRIC_GAUGE,
+	METRIC_TOTAL,     /* a running total that never falls */
+	METRIC_HISTOGRAM, /* buckets, count and sum, all running totals */
+	METRIC_SUMMARY,   /* quantiles of the last round; count and sum are running totals */
+};
+
+enum metric_origin {
+	METRIC_CATALOGUE,     /* a row of the counter catalogue: the three JIT totals, an agent's counters */
+	METRIC_STANDARD,      /* OpenTelemetry's runtime metrics, the same on every runtime version */
+	METRIC_EVENT_COUNTER, /* exactly as the process published it */
+	METRIC_METER,         /* exactly as the process published it */
+};
+
+/*
+ * Strings are valid UTF-8 and never NULL. Those of the last two origins come from the process, so they
+ * may hold markup or control characters, and they live as long as the series.
+ */
+struct metric {
+	enum metric_origin origin;
+	enum metric_kind kind;
+	const char *provider;     /* "System.Runtime" for the first two origins */
+	const char *name;         /* the key in a snapshot and in a counter selection */
+	const char *display_name; /* what dotnet-counters shows, without the unit */
+	const char *unit;         /* of a series' value, as published: "B", "ms", "{order}" or "" */
+	const char *help;
+	const char *meter_tags; /* as published, "k=v,k=v" */
+	const char *instrument_tags;
+
+	/* For exporters. The names are empty where another metric exports the same figure. */
+	const char *otel_name;
+	const char *otel_unit;       /* of value * export_scale */
+	const char *prometheus_name; /* a valid name, complete with unit and "_total" */
+	double export_scale;
+};
+
+struct tag {
+	const char *key; /* OpenTelemetry's spelling: "gc.heap.generation" */
+	const char *value;
+};
+
+#define DISTRIBUTION_MAX_POINTS 40
+
+/* A histogram's buckets or a summary's quantiles. */
+struct distribution {
+	uint64_t count;
+	double sum;
+	bool has_totals; /* .NET 6 sends neither count nor sum */
+	size_t point_count;
+	struct distribution_point {
+		double at;    /* a bucket's finite upper bound, ascending; or a quantile from 0 to 1 */
+		double value; /* observations up to that bound (cumulative); or the quantile's value */
+	} points[DISTRIBUTION_MAX_POINTS];
+};
+
+struct series {
+	const struct metric *metric;
+	const struct tag *tags; /* keys are distinct */
+	size_t tag_count;
+	double value;                      /* a gauge's level or a running total, in metric->unit */
+	double change;                     /* of value, over the last interval_seconds */
+	double interval_seconds;           /* as measured; 0 while there is no change to report yet */
+	bool since_attach;                 /* a total that starts at start_ns rather than with the process */
+	uint64_t start_ns;                 /* CLOCK_MONOTONIC */
+	uint64_t updated_ns;               /* CLOCK_MONOTONIC; gives the sample's age */
+	uint64_t round;                    /* the set's round in which it was last updated */
+	struct distribution *distribution; /* for histograms and summaries, else NULL */
+};
+
+/* Series in order of first appearance. Pointers into a set hold until the event loop runs again. */
+struct series_set {
+	struct series **items;
+	size_t count;
+	uint64_t round; /* rises before each on_sample: what is new has series->round == round */
+};
+
+/* The untagged series of the catalogue or the standard metrics with this name, or NULL. */
+const struct series *series_find(const struct series_set *set, const char *name);
+
+/*
+ * A stock runtime's suspension for a collection, from its GC events.
+ * Times are the target's CLOCK_MONOTONIC in nanoseconds, like bpf_ktime_get_ns().
+ */
+struct gc_suspension {
+	uint64_t begin_ns;     /* SuspendEEBegin */
+	uint64_t stopped_ns;   /* SuspendEEEnd: every thread has stopped */
+	uint64_t restarted_ns; /* RestartEEEnd */
+	uint64_t thread_id;    /* the initiator, in the target's pid namespace */
+	const char *reason;    /* "gc" or "gc-prep" */
+	int generation;        /* of the collection started in it, or -1 */
+};
+
+#endif
