@@ -1,0 +1,31 @@
+/* Failures as values. Each kind names the managed exception that reports it. */
+#pragma once
+
+#include <stdbool.h>
+
+#define ERROR_KINDS(X)                                                    \
+	X(BAD_IMAGE, "System", "BadImageFormatException")                 \
+	X(FILE_NOT_FOUND, "System.IO", "FileNotFoundException")           \
+	X(FILE_LOAD, "System.IO", "FileLoadException")                    \
+	X(TYPE_LOAD, "System", "TypeLoadException")                       \
+	X(MISSING_METHOD, "System", "MissingMethodException")             \
+	X(MISSING_FIELD, "System", "MissingFieldException")               \
+	X(ENTRY_POINT_NOT_FOUND, "System", "EntryPointNotFoundException") \
+	X(INVALID_PROGRAM, "System", "InvalidProgramException")           \
+	X(NOT_SUPPORTED, "System", "NotSupportedException")               \
+	X(ARGUMENT, "System", "ArgumentException")                        \
+	X(OUT_OF_MEMORY, "System", "OutOfMemoryException")                \
+	X(SYSTEM, "System", "SystemException")
+
+#define AS_ENUM(name, space, exception) ERROR_##name,
+enum error_kind { ERROR_NONE, ERROR_KINDS(AS_ENUM) ERROR_KIND_COUNT };
+#undef AS_ENUM
+
+struct error {
+	enum error_kind kind;
+	char message[380]; /* one line, cut to fit */
+};
+
+/* Returns false, so that a caller can return its result. */
+bool error_set(struct error *error, enum error_kind kind, const char *format, ...)
+        __attribute__((format(printf, 3, 4), cold));

@@ -1,0 +1,37 @@
+/* Compiled bodies: installing them in the code heaps, linking them to cells, and finding them by address. */
+#pragma once
+
+#include "jitcore/code/cell.h"
+
+#include <stddef.h>
+
+/* What the compiler made: position-independent code, then its tables at the next multiple of 8 bytes. */
+struct code_image {
+	const uint8_t *bytes;
+	uint32_t code_size, size;
+	enum tier tier;
+	uint64_t compile_ticks;
+};
+
+/* Immutable in these members. It stays valid while any thread's stack or registers point into its code. */
+struct code_body {
+	const uint8_t *start; /* aligned to 16 bytes */
+	uint32_t code_size, size;
+	struct entry_cell *cell;
+	uint8_t tier;
+};
+
+/* `unlinked_entry` is stored in a method's cell to unlink its body. */
+bool code_init(const void *unlinked_entry, struct error *error);
+
+/*
+ * Copies the image into a heap and links it. A body that the cell had before is freed by a later cycle.
+ * Returns the entry address, which counts as running for as long as the caller holds it, or NULL.
+ */
+const void *code_install(struct entry_cell *cell, const struct code_image *image, struct error *error);
+
+/* Links the cell's body again and cancels its pitch. Returns as code_install() does; NULL if it has none. */
+const void *code_relink(struct entry_cell *cell);
+
+/* The body that holds `pc`, or NULL. `pc` must be running or outside the heaps. Async-signal-safe. */
+struct code_body *code_find(const void *pc);
