@@ -1,0 +1,14 @@
+/* Finalization: unordered, on a thread that starts when the first object is due. */
+#pragma once
+
+#include "jitcore/runtime/object.h"
+
+/* Calls the object's Finalize() once it is unreachable. object_new() does this for classes that have one. */
+void finalizer_register(struct object *object);
+void finalizer_suppress(struct object *object);
+
+/*
+ * Calls `release(context)` on the finalizer thread once `owner` is unreachable, even from objects that wait
+ * for their own finalizers. For native resources of an object, such as a DynamicMethod's code.
+ */
+void finalizer_on_collected(struct object *owner, void (*release)(void *context), void *context);
