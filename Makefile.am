@@ -16,6 +16,7 @@ TESTS =
 include proto/local.am
 include jitcore/local.am
 include agent/local.am
+include examples/local.am
 include daemon/collect/local.am
 include daemon/local.am
 include cli/local.am

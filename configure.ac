@@ -22,5 +22,5 @@ PP_JITCORE
 PP_TOOLS
 PP_TESTS
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile agent/pitchpipe.pc])
 AC_OUTPUT

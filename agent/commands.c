@@ -1,0 +1,108 @@
+#include "agent/commands.h"
+
+#include <unistd.h>
+
+#include "agent/runtime.h"
+#include "agent/self.h"
+#include "agent/subscription.h"
+#include "agent/tracing.h"
+#include "proto/pitchpipe.pb-c.h"
+
+enum { PROTOCOL_VERSION = 1, PROCESS_INFO3_VERSION = 1, COMMAND_LINE_SIZE = 8192 };
+
+static void describe(struct request *request)
+{
+	Pp__Description description = PP__DESCRIPTION__INIT;
+	description.protocol_version = PROTOCOL_VERSION;
+	description.pid = (uint32_t)getpid();
+	description.name = request->server->name;
+	description.agent_version = (char *)PACKAGE_VERSION;
+	description.architecture = (char *)SELF_ARCHITECTURE;
+	description.has_runtime = bridge_has_runtime();
+	ipc_write_message(request->reply, IPC_OK, &description.base);
+}
+
+/* Each version of the command appends to the one before, and the third starts with a number of its own. */
+static void process_info(struct request *request)
+{
+	char command_line[COMMAND_LINE_SIZE];
+	self_command_line(command_line, sizeof(command_line));
+	struct builder *reply = request->reply;
+	size_t start = ipc_begin(reply, IPC_OK);
+	if (request->command == IPC_PROCESS_INFO3)
+		builder_u32(reply, PROCESS_INFO3_VERSION);
+	builder_u64(reply, (uint64_t)getpid());
+	builder_bytes(reply, request->server->cookie, IPC_COOKIE_SIZE);
+	ipc_write_string(reply, command_line);
+	ipc_write_string(reply, "Linux");
+	ipc_write_string(reply, SELF_ARCHITECTURE);
+	if (request->command != IPC_PROCESS_INFO) {
+		ipc_write_string(reply, request->server->name);
+		ipc_write_string(reply, PACKAGE_VERSION "-pitchpipe");
+	}
+	if (request->command == IPC_PROCESS_INFO3)
+		ipc_write_string(reply, "linux-" SELF_ARCHITECTURE);
+	ipc_end(reply, start);
+}
+
+static void resume_runtime(struct request *request)
+{
+	server_resume(request->server, request->connection->port);
+	size_t start = ipc_begin(request->reply, IPC_OK);
+	builder_u32(request->reply, 0);
+	ipc_end(request->reply, start);
+}
+
+static const struct command {
+	void (*handle)(struct request *request);
+	const ProtobufCMessageDescriptor *message;
+	enum ipc_command id;
+	bool needs_runtime;
+} commands[] = {
+        {process_info, NULL, IPC_PROCESS_INFO, false},
+        {process_info, NULL, IPC_PROCESS_INFO2, false},
+        {process_info, NULL, IPC_PROCESS_INFO3, false},
+        {resume_runtime, NULL, IPC_RESUME_RUNTIME, false},
+        {tracing_collect, NULL, IPC_COLLECT_TRACING, false},
+        {tracing_collect, NULL, IPC_COLLECT_TRACING2, false},
+        {tracing_stop, NULL, IPC_STOP_TRACING, false},
+        {describe, NULL, IPC_DESCRIBE, false},
+        {subscription_begin, &pp__subscribe_request__descriptor, IPC_SUBSCRIBE, false},
+        {NULL, &pp__pitch_request__descriptor, IPC_PITCH, true},
+        {NULL, &pp__budget_request__descriptor, IPC_BUDGET, true},
+        {NULL, NULL, IPC_LIST_METHODS, true},
+        {NULL, NULL, IPC_PROFILE, true},
+};
+
+static void run(const struct command *command, struct request *request)
+{
+	ProtobufCMessage *message = NULL;
+	if (command->message)
+		message = protobuf_c_message_unpack(command->message, NULL, request->payload.left,
+		                                    request->payload.at);
+	request->message = message;
+	if (command->message && !message)
+		ipc_write_error(request->reply, IPC_E_BAD_ENCODING, NULL);
+	else if (command->needs_runtime && !bridge_has_runtime())
+		ipc_write_error(request->reply, IPC_E_NOT_SUPPORTED,
+		                "this process publishes counters and runs no managed code");
+	else
+		command->handle(request);
+	protobuf_c_message_free_unpacked(message, NULL);
+}
+
+void commands_dispatch(struct server *server, struct connection *connection, const struct ipc_frame *frame)
+{
+	struct request request = {.server = server,
+	                          .connection = connection,
+	                          .reply = &connection->out,
+	                          .command = frame->command,
+	                          .payload = frame->payload};
+	for (size_t i = 0; i < sizeof(commands) / sizeof(*commands); i++) {
+		if (commands[i].id == frame->command) {
+			run(&commands[i], &request);
+			return;
+		}
+	}
+	ipc_write_error(request.reply, IPC_E_UNKNOWN_COMMAND, NULL);
+}

@@ -1,0 +1,76 @@
+#include "agent/self.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { STAT_START_TIME = 22, STAT_SIZE = 1024, STATM_SIZE = 128 };
+
+uint64_t self_clock(clockid_t clock)
+{
+	struct timespec time = {0};
+	clock_gettime(clock, &time);
+	return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+}
+
+/* Returns the length of the text, which is 0 on failure. */
+static size_t read_text(const char *path, char *text, size_t size)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t got = fd < 0 ? -1 : read(fd, text, size - 1);
+	if (fd >= 0)
+		close(fd);
+	size_t length = got < 0 ? 0 : (size_t)got;
+	text[length] = '\0';
+	return length;
+}
+
+/* The number that follows the given count of spaces. */
+static bool read_field(const char *text, int spaces, unsigned long long *value)
+{
+	for (; text && spaces; spaces--)
+		text = strchr(text + 1, ' ');
+	if (!text) {
+		errno = EPROTO;
+		return false;
+	}
+	*value = strtoull(text, NULL, 10);
+	return true;
+}
+
+bool self_start_time(unsigned long long *ticks)
+{
+	char text[STAT_SIZE];
+	/* The second field is the process's name, which may hold spaces and brackets. */
+	return read_text("/proc/self/stat", text, sizeof(text)) &&
+	       read_field(strrchr(text, ')'), STAT_START_TIME - 2, ticks);
+}
+
+bool self_resident_bytes(uint64_t *bytes)
+{
+	char text[STATM_SIZE];
+	unsigned long long pages;
+	if (!read_text("/proc/self/statm", text, sizeof(text)) || !read_field(text, 1, &pages))
+		return false;
+	*bytes = pages * (uint64_t)getpagesize();
+	return true;
+}
+
+unsigned self_cpus(void)
+{
+	cpu_set_t cpus;
+	if (sched_getaffinity(0, sizeof(cpus), &cpus) == 0)
+		return (unsigned)CPU_COUNT(&cpus);
+	return (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+void self_command_line(char *text, size_t size)
+{
+	size_t length = read_text("/proc/self/cmdline", text, size);
+	for (size_t i = 0; i + 1 < length; i++)
+		if (!text[i])
+			text[i] = ' ';
+}

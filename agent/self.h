@@ -1,0 +1,46 @@
+/* What the kernel says about this process. */
+#ifndef AGENT_SELF_H
+#define AGENT_SELF_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+#define MILLISECOND UINT64_C(1000000)
+#define SECOND UINT64_C(1000000000)
+#define NEVER UINT64_MAX
+
+#if defined(__x86_64__)
+#define SELF_ARCHITECTURE "x64"
+#elif defined(__aarch64__)
+#define SELF_ARCHITECTURE "arm64"
+#elif defined(__arm__)
+#define SELF_ARCHITECTURE "arm"
+#else
+#define SELF_ARCHITECTURE "x86"
+#endif
+
+/* In nanoseconds, like every time in the agent. */
+uint64_t self_clock(clockid_t clock);
+
+static inline uint64_t self_now(void)
+{
+	return self_clock(CLOCK_MONOTONIC);
+}
+
+/* The first time after `now` that is a whole number of intervals from `due`, so that a schedule does not
+ * drift. */
+static inline uint64_t next_period(uint64_t due, uint64_t interval, uint64_t now)
+{
+	return due + ((now - due) / interval + 1) * interval;
+}
+
+/* In clock ticks since boot: the key in the socket's name. False, with errno, when /proc cannot be read. */
+bool self_start_time(unsigned long long *ticks);
+bool self_resident_bytes(uint64_t *bytes);
+/* The CPUs that this process may use. */
+unsigned self_cpus(void);
+/* The arguments, joined by spaces and cut to fit. */
+void self_command_line(char *text, size_t size);
+
+#endif

@@ -1,0 +1,339 @@
+#include "agent/server.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "agent/commands.h"
+#include "agent/self.h"
+#include "agent/status.h"
+#include "agent/tracing.h"
+
+#define ACCEPT_RETRY (100 * MILLISECOND)
+/* At exit, a client that was reading this lately gets this long to take the rest. */
+#define LINGER (100 * MILLISECOND)
+
+enum { POLL_WAKE, POLL_LISTENER, POLL_CONNECTIONS };
+enum { JOIN_SECONDS = 5, QUIET_SUSPENSION_SECONDS = 5 };
+
+/* A process has one diagnostics socket, so it has one server. */
+static struct server the_server;
+static bool running;
+static bool suspended_at_start;
+/* Held while a connection is opened or closed, so that a fork sees a true list. */
+static pthread_mutex_t descriptor_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static uint64_t earlier(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+bool server_has_room_for_stream(const struct server *server)
+{
+	size_t streams = 0;
+	for (size_t i = 0; i < server->connection_count; i++)
+		streams += server->connections[i]->state == CONNECTION_STREAMING;
+	return streams < SERVER_STREAMS_MAX;
+}
+
+void server_resume(struct server *server, struct port *port)
+{
+	if (!port || !port->suspends)
+		return;
+	port->suspends = false;
+	if (!port_list_suspending(&server->ports))
+		sem_post(&server->resumed);
+}
+
+static void close_finished(struct server *server)
+{
+	pthread_mutex_lock(&descriptor_lock);
+	size_t kept = 0;
+	for (size_t i = 0; i < server->connection_count; i++) {
+		struct connection *connection = server->connections[i];
+		if (connection->state != CONNECTION_DONE) {
+			server->connections[kept++] = connection;
+			continue;
+		}
+		if (connection->port && !connection->got_request)
+			port_redial(connection->port, false);
+		connection_free(connection);
+	}
+	server->connection_count = kept;
+	pthread_mutex_unlock(&descriptor_lock);
+}
+
+/* When the list is full, the oldest client that is no stream goes: idle ones must not lock others out. */
+static void make_room(struct server *server)
+{
+	for (size_t i = 0; server->connection_count == SERVER_CONNECTIONS_MAX; i++) {
+		struct connection *connection = server->connections[i];
+		if (connection->state != CONNECTION_STREAMING && connection->due != NEVER) {
+			connection->state = CONNECTION_DONE;
+			close_finished(server);
+		}
+	}
+}
+
+_Static_assert(SERVER_STREAMS_MAX + PORTS_MAX < SERVER_CONNECTIONS_MAX, "make_room() must find a client");
+
+/* Dials `port`, or else accepts a client. */
+static struct connection *open_connection(struct server *server, struct port *port)
+{
+	make_room(server);
+	pthread_mutex_lock(&descriptor_lock);
+	int fd = port ? endpoint_dial(port->path)
+	              : accept4(server->listener.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	struct connection *connection = fd < 0 ? NULL : connection_new(fd, port);
+	if (connection)
+		server->connections[server->connection_count++] = connection;
+	else if (fd >= 0)
+		close(fd);
+	pthread_mutex_unlock(&descriptor_lock);
+	return connection;
+}
+
+/* Dials the ports that are due, and returns when the next one is. */
+static uint64_t dial_ports(struct server *server, uint64_t now)
+{
+	uint64_t next = NEVER;
+	for (struct port *port = server->ports.ports; port < server->ports.ports + server->ports.count;
+	     port++) {
+		if (port->dial_at <= now) {
+			struct connection *connection = open_connection(server, port);
+			if (connection) {
+				struct ipc_advertisement advertisement = {.pid = (uint64_t)getpid()};
+				memcpy(advertisement.cookie, server->cookie, IPC_COOKIE_SIZE);
+				ipc_write_advertisement(&connection->out, &advertisement);
+				port->dial_at = NEVER;
+			} else {
+				port_redial(port, false);
+			}
+		}
+		next = earlier(next, port->dial_at);
+	}
+	return next;
+}
+
+static void handle_events(struct server *server, struct connection *connection, short events)
+{
+	struct ipc_frame request;
+	if (connection->state != CONNECTION_READING) {
+		if (events & ~POLLOUT)
+			connection->state = CONNECTION_DONE;
+	} else if (events && connection_receive(connection, &request)) {
+		if (connection->port)
+			port_redial(connection->port, true);
+		commands_dispatch(server, connection, &request);
+		connection_answered(connection);
+		/* The next client's command may be slow, and this reply should not wait for it. */
+		connection_send(connection);
+	}
+}
+
+static void advance_connections(struct server *server, uint64_t now)
+{
+	for (size_t i = 0; i < server->connection_count; i++) {
+		struct connection *connection = server->connections[i];
+		if (connection->due <= now && connection->state == CONNECTION_STREAMING)
+			connection->ops->tick(connection, now);
+		else if (connection->due <= now)
+			connection->state = CONNECTION_DONE;
+		connection_send(connection);
+	}
+	close_finished(server);
+}
+
+/* Fills one entry for each connection, and returns when the first of them is due. */
+static uint64_t watch_connections(const struct server *server, struct pollfd *fds)
+{
+	uint64_t next = NEVER;
+	for (size_t i = 0; i < server->connection_count; i++) {
+		const struct connection *connection = server->connections[i];
+		int events = (connection->state == CONNECTION_READING ? POLLIN : 0) |
+		             (connection_backlog(connection) ? POLLOUT : 0);
+		fds[i] = (struct pollfd){.fd = connection->fd, .events = (short)events};
+		next = earlier(next, connection->due);
+	}
+	return next;
+}
+
+static struct timespec as_timespec(uint64_t time)
+{
+	return (struct timespec){.tv_sec = (time_t)(time / SECOND), .tv_nsec = (long)(time % SECOND)};
+}
+
+static bool poll_until(struct pollfd *fds, size_t count, uint64_t deadline)
+{
+	uint64_t now = self_now();
+	struct timespec timeout = as_timespec(deadline > now ? deadline - now : 0);
+	/* The C library's own signals cannot be blocked: setuid() sends one to every thread. */
+	return ppoll(fds, count, deadline == NEVER ? NULL : &timeout, NULL) >= 0 || errno == EINTR;
+}
+
+/* False when the server cannot go on, as when the host has closed our descriptors. */
+static bool serve_once(struct server *server)
+{
+	uint64_t now = self_now();
+	uint64_t next = tracing_deliver_code_events(server, now);
+	advance_connections(server, now);
+	next = earlier(next, dial_ports(server, now));
+
+	bool accepting = server->accept_at <= now;
+	struct pollfd fds[POLL_CONNECTIONS + SERVER_CONNECTIONS_MAX];
+	fds[POLL_WAKE] = (struct pollfd){.fd = server->wake_fd, .events = POLLIN};
+	fds[POLL_LISTENER] = (struct pollfd){.fd = accepting ? server->listener.fd : -1, .events = POLLIN};
+	next = earlier(next, watch_connections(server, fds + POLL_CONNECTIONS));
+	if (!poll_until(fds, POLL_CONNECTIONS + server->connection_count,
+	                accepting ? next : earlier(next, server->accept_at)) ||
+	    (fds[POLL_WAKE].revents | fds[POLL_LISTENER].revents) & ~POLLIN)
+		return false;
+
+	eventfd_t wakes;
+	if (fds[POLL_WAKE].revents)
+		eventfd_read(server->wake_fd, &wakes);
+	for (size_t i = 0; i < server->connection_count && !server->stopping; i++)
+		handle_events(server, server->connections[i], fds[POLL_CONNECTIONS + i].revents);
+	if (fds[POLL_LISTENER].revents && !open_connection(server, NULL))
+		server->accept_at = self_now() + ACCEPT_RETRY;
+	return true;
+}
+
+static void finish_connections(struct server *server)
+{
+	tracing_deliver_code_events(server, NEVER);
+	uint64_t now = self_now();
+	for (size_t i = 0; i < server->connection_count; i++) {
+		struct connection *connection = server->connections[i];
+		bool stalled = connection->blocked_at != NEVER && now - connection->blocked_at > LINGER;
+		if (connection->state == CONNECTION_STREAMING) {
+			connection->ops->finish(connection);
+			connection_end_stream(connection);
+		}
+		connection->due = stalled || connection->state == CONNECTION_READING ? now : NEVER;
+	}
+	advance_connections(server, now);
+	for (uint64_t deadline = now + LINGER; server->connection_count;) {
+		struct pollfd fds[SERVER_CONNECTIONS_MAX];
+		watch_connections(server, fds);
+		bool in_time = poll_until(fds, server->connection_count, deadline) && self_now() < deadline;
+		advance_connections(server, in_time ? now : NEVER);
+	}
+}
+
+static void *serve(void *argument)
+{
+	struct server *server = argument;
+	pthread_setname_np(pthread_self(), "pitchpipe-agent");
+	while (!server->stopping && serve_once(server))
+		continue;
+	listener_remove(&server->listener);
+	finish_connections(server);
+	sem_post(&server->resumed);
+	return NULL;
+}
+
+static void release(struct server *server)
+{
+	listener_close(&server->listener);
+	if (server->wake_fd >= 0)
+		close(server->wake_fd);
+	port_list_fini(&server->ports);
+	running = false;
+}
+
+static bool start_thread(struct server *server)
+{
+	sigset_t all;
+	sigset_t previous;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &previous);
+	int error = pthread_create(&server->thread, NULL, serve, server);
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	errno = error;
+	return error == 0;
+}
+
+enum pitchpipe_status server_start(const char *name)
+{
+	struct server *server = &the_server;
+	if (running)
+		return status_fail(PITCHPIPE_ERROR_STATE, "the agent is running already");
+	*server = (struct server){.listener = {.fd = -1, .folder = -1}, .wake_fd = -1};
+	snprintf(server->name, sizeof(server->name), "%s", name);
+	/* The cookie tells processes apart and is no secret: it is not worth a wait for entropy at boot. */
+	uint64_t cookie[] = {self_clock(CLOCK_REALTIME), (uint64_t)getpid()};
+	if (getrandom(server->cookie, IPC_COOKIE_SIZE, GRND_NONBLOCK) != IPC_COOKIE_SIZE)
+		memcpy(server->cookie, cookie, IPC_COOKIE_SIZE);
+	sem_init(&server->resumed, 0, 0);
+
+	enum pitchpipe_status status =
+	        port_list_init(&server->ports, secure_getenv("DOTNET_DiagnosticPorts"));
+	suspended_at_start = port_list_suspending(&server->ports) != NULL;
+	if (status == PITCHPIPE_OK)
+		status = listener_open(&server->listener);
+	if (status == PITCHPIPE_OK) {
+		server->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+		if (server->wake_fd < 0 || !start_thread(server))
+			status = status_fail(PITCHPIPE_ERROR_SYSTEM, "cannot start the agent's thread: %m");
+	}
+	running = status == PITCHPIPE_OK;
+	if (!running) {
+		listener_remove(&server->listener);
+		release(server);
+	}
+	return status;
+}
+
+void server_await_resume(void)
+{
+	if (!suspended_at_start)
+		return;
+	struct timespec deadline = as_timespec(self_now() + QUIET_SUSPENSION_SECONDS * SECOND);
+	if (TEMP_FAILURE_RETRY(sem_clockwait(&the_server.resumed, CLOCK_MONOTONIC, &deadline)) == 0)
+		return;
+	status_message("waiting for the tool at DOTNET_DiagnosticPorts to resume this process; "
+	               "add ,nosuspend to its path to start without it");
+	TEMP_FAILURE_RETRY(sem_wait(&the_server.resumed));
+}
+
+void server_wake(void)
+{
+	eventfd_write(the_server.wake_fd, 1);
+}
+
+void server_stop(void)
+{
+	if (!running || the_server.stopping)
+		return;
+	the_server.stopping = true;
+	server_wake();
+	/* The thread may be in a pitch cycle that waits for the caller. Then it is left to end by itself. */
+	struct timespec deadline = as_timespec(self_clock(CLOCK_REALTIME) + JOIN_SECONDS * SECOND);
+	if (pthread_timedjoin_np(the_server.thread, NULL, &deadline) == 0)
+		release(&the_server);
+	else
+		listener_remove(&the_server.listener);
+}
+
+void server_before_fork(void)
+{
+	pthread_mutex_lock(&descriptor_lock);
+}
+
+void server_after_fork(bool in_child)
+{
+	if (in_child && running) {
+		/* The thread may have been changing their buffers, so those are abandoned. */
+		for (size_t i = 0; i < the_server.connection_count; i++)
+			close(the_server.connections[i]->fd);
+		release(&the_server);
+	}
+	pthread_mutex_unlock(&descriptor_lock);
+}
