@@ -1,6 +1,8 @@
 dnl What the CIL runtime needs.
 AC_DEFUN([PP_JITCORE], [
   PKG_CHECK_MODULES([GC], [bdw-gc >= 8.2])
+  AC_DEFINE([GC_THREADS], [1], [libgc is used from many threads.])
+  AC_DEFINE([GC_NO_THREAD_REDIRECTS], [1], [The runtime registers its own threads with libgc.])
   AC_ARG_WITH([class-library],
     [AS_HELP_STRING([--with-class-library=DIR], [where mscorlib.dll is @<:@/usr/lib/mono/4.5@:>@])],
     [], [with_class_library=/usr/lib/mono/4.5])

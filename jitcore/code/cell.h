@@ -41,5 +41,9 @@ enum tier { TIER_BASELINE, TIER_INSTRUMENTED, TIER_OPTIMIZED, TIER_COUNT };
 struct entry_cell *cell_new(enum cell_kind kind, struct method *method, const void *code,
                             struct error *error);
 
-/* For a method that can no longer be called: the cell and its code are reused once no stack holds them. */
-void cell_free(struct entry_cell *cell);
+/*
+ * For a method that can no longer be called: the cell and its code are reused once no stack holds them.
+ * Its method must stay valid until then, when `release`, unless NULL, is called on some thread that may
+ * not be attached.
+ */
+void cell_free(struct entry_cell *cell, void (*release)(struct entry_cell *cell));

@@ -5,10 +5,14 @@
 
 #include <stddef.h>
 
-/* What the compiler made: position-independent code, then its tables at the next multiple of 8 bytes. */
+/*
+ * What the compiler made: position-independent code, then its tables at the next multiple of 8 bytes.
+ * A cycle may copy it elsewhere, as a new body of the same cell.
+ */
 struct code_image {
 	const uint8_t *bytes;
 	uint32_t code_size, size;
+	uint32_t il_size;
 	enum tier tier;
 	uint64_t compile_ticks;
 };
@@ -18,6 +22,8 @@ struct code_body {
 	const uint8_t *start; /* aligned to 16 bytes */
 	uint32_t code_size, size;
 	struct entry_cell *cell;
+	uint32_t il_size;
+	uint32_t compile_ticks;
 	uint8_t tier;
 };
 
