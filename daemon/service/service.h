@@ -14,9 +14,9 @@ struct service_call;
 /* What a caller may do. */
 struct caller {
 	uid_t uid;
-	bool sees_all;          /* otherwise only the processes of uid */
-	bool sees_command_line; /* and series that only another caller's session brings */
-	bool may_act;           /* pitch, change a budget, open a session, read methods or a profile */
+	bool sees_all; /* otherwise only the processes of uid */
+	bool sees_command_line;
+	bool may_act; /* pitch, change a budget, open a session, read methods or a profile */
 };
 
 #define CALLER_UNRESTRICTED ((struct caller){.sees_all = true, .sees_command_line = true, .may_act = true})
@@ -41,6 +41,8 @@ void service_cancel(struct service_call *call);
 
 /* Whether a request changes its target, and so belongs in an audit log. */
 bool request_changes_target(const Pp__Request *request);
+/* Whether it is refused without may_act. */
+bool request_needs_authority(const Pp__Request *request);
 
 /*
  * Takes suspensions from a better source than the runtime's own events. on_interest says when the first
