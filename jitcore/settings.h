@@ -38,6 +38,8 @@
 	X(heap_limit, "heap-limit", SIZE, 0, 0, SIZE_MAX, "most memory for managed objects; 0 for no limit") \
 	X(class_library, "class-library", PATH, CLASS_LIBRARY_DIR, 0, 0,                                     \
 	  "the folder that holds mscorlib.dll")                                                              \
+	X(diagnostics, "diagnostics", SWITCH, true, 0, 0, "open the diagnostics socket; on by default")      \
+	X(jitdump, "jitdump", PATH, NULL, 0, 0, "write jit-PID.dump, for perf, in this folder")              \
 	X(suspend_signal, "suspend-signal", NUMBER, 40, 1, 64,                                               \
 	  "the signal that stops threads for collections and cycles")
 

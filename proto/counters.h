@@ -39,6 +39,9 @@
 	  TOTAL, "Number of Methods Rejitted", "Methods compiled again after a pitch")                       \
 	X(PITCH_CYCLES, "pitch-cycles-count", "pitchpipe_pitch_cycles_total", "", "", COUNT, TOTAL,          \
 	  "Number of Pitch Cycles", "Pitch cycles run")                                                      \
+	X(PITCH_CYCLES_GIVEN_UP, "pitch-cycles-given-up-count", "pitchpipe_pitch_cycles_given_up_total", "", \
+	  "", COUNT, TOTAL, "Number of Pitch Cycles Given Up",                                               \
+	  "Pitch cycles that ended because a thread did not answer")                                         \
 	X(BUDGET_YIELDS, "budget-yields-count", "pitchpipe_budget_yields_total", "", "", COUNT, TOTAL,       \
 	  "Number of Budget Yields", "Times that the code budget gave way to the cap on recompiling")        \
 	X(EVENTS_LOST, "events-lost-count", "pitchpipe_lost_events_total", "", "", COUNT, TOTAL,             \

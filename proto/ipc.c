@@ -48,7 +48,7 @@ bool ipc_end(struct builder *out, size_t start)
 	return true;
 }
 
-static void write_packed(struct builder *out, const ProtobufCMessage *message)
+void ipc_append_message(struct builder *out, const ProtobufCMessage *message)
 {
 	uint8_t *packed = builder_extend(out, protobuf_c_message_get_packed_size(message));
 	if (packed)
@@ -59,7 +59,7 @@ bool ipc_write_message(struct builder *out, uint16_t command, const ProtobufCMes
 {
 	size_t start = ipc_begin(out, command);
 	if (message)
-		write_packed(out, message);
+		ipc_append_message(out, message);
 	return ipc_end(out, start);
 }
 
@@ -70,7 +70,7 @@ bool ipc_write_error(struct builder *out, uint32_t code, const char *reason)
 	if (reason) {
 		Pp__Failure failure = PP__FAILURE__INIT;
 		failure.reason = (char *)reason;
-		write_packed(out, &failure.base);
+		ipc_append_message(out, &failure.base);
 	}
 	return ipc_end(out, start);
 }

@@ -68,6 +68,8 @@ enum ipc_parse_result ipc_parse(const void *data, size_t size, struct ipc_frame 
 size_t ipc_begin(struct builder *out, uint16_t command);
 /* False when memory ran out or the frame is too long; the frame is then taken back. */
 bool ipc_end(struct builder *out, size_t start);
+/* Packs `message` into the frame that has been begun. */
+void ipc_append_message(struct builder *out, const ProtobufCMessage *message);
 /* A whole frame that holds `message`, or nothing if that is NULL. */
 bool ipc_write_message(struct builder *out, uint16_t command, const ProtobufCMessage *message);
 /* A whole error reply. `reason` is NULL towards .NET's clients. */
