@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "jitcore/compiler/target/arch.h"
+#include "jitcore/runtime/per_thread.h"
 
 #include <signal.h>
 #include <stddef.h>
@@ -16,7 +16,7 @@
 
 struct object;
 
-enum { THREAD_FREE_LISTS = 32, SAVED_REGISTER_WORDS = 40 };
+enum { SAVED_REGISTER_WORDS = 40 };
 
 /* What a thread left behind when it last went outside managed mode. */
 struct saved_registers {
@@ -29,20 +29,13 @@ struct saved_registers {
 struct thread {
 	struct exit_record exit;
 
-	/*
-	 * Lists of libgc objects of any kind, linked through their first word. The collector keeps every
-	 * member. Take an object off its list before overwriting that word.
-	 */
-	void *free_lists[THREAD_FREE_LISTS];
+	void *free_lists[HEAP_FREE_LISTS];
 
 	uint32_t number; /* from 1; small, and reused once the thread has ended */
 	pid_t tid;
 	uint8_t *stack_low, *stack_high;
 
-	/* For objects, exceptions and calls. */
-	void *statics;
-	struct entry_frame *entry_frame;
-	void *signal_stack;
+	struct per_thread runtime;
 
 	/* For System.Threading. */
 	struct object *managed_thread;
@@ -68,15 +61,8 @@ static inline struct thread *thread_current(void)
  */
 bool thread_init(struct error *error);
 
-/* Both run on the thread itself: outside managed mode after it attaches, and in it before it detaches. */
-struct thread_hooks {
-	void (*attached)(struct thread *thread);
-	void (*detaching)(struct thread *thread);
-	struct thread_hooks *next;
-};
-
-/* Before a second thread attaches. `attached` is called at once for the caller, if it is attached. */
-void thread_add_hooks(struct thread_hooks *hooks);
+/* `hook` runs in managed mode on each thread that ends, just before it detaches. */
+void thread_on_end(void (*hook)(struct thread *thread));
 
 /* Lives on the stack from thread_enter() to thread_leave(). */
 struct thread_entry {

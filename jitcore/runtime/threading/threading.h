@@ -3,8 +3,6 @@
 
 #include "jitcore/base/error.h"
 
-#include <stdint.h>
-
 struct object;
 
 /* After thread_init(), before managed code runs. */
@@ -16,10 +14,3 @@ void threading_wait_for_foreground(void);
 /* For synchronised methods. They throw as Monitor.Enter and Monitor.Exit do. */
 void monitor_enter(struct object *object);
 void monitor_exit(struct object *object);
-
-struct threading_counters {
-	uint64_t pool_threads, pool_completed_items, lock_contentions;
-};
-
-/* Any thread. */
-struct threading_counters threading_counters(void);
