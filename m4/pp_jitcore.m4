@@ -2,6 +2,7 @@ dnl What the CIL runtime needs.
 AC_DEFUN([PP_JITCORE], [
   PKG_CHECK_MODULES([GC], [bdw-gc >= 8.2])
   PKG_CHECK_MODULES([ZLIB], [zlib])
+  PKG_CHECK_MODULES([MD], [libmd])
   AC_DEFINE([GC_THREADS], [1], [libgc is used from many threads.])
   AC_DEFINE([GC_NO_THREAD_REDIRECTS], [1], [The runtime registers its own threads with libgc.])
   AC_ARG_WITH([class-library],

@@ -12,6 +12,7 @@
 #include <stddef.h>
 
 struct assembly;
+struct image;
 
 /* ECMA-335's element types. A generic instance is a TYPE_CLASS or a TYPE_VALUETYPE with `arguments`. */
 enum type_kind {
@@ -80,6 +81,16 @@ struct type {
 	/* The runtime's, each set once with release order. */
 	struct vtable *_Atomic vtable;
 	struct object *_Atomic reflection_object;
+
+	/* Private to jitcore/types. */
+	_Atomic uint8_t stage; /* enum type_stage; release order */
+	bool is_busy;          /* being loaded or laid out, by the thread that holds the lock */
+	uint16_t weight;       /* the number of types that its name mentions */
+	uint16_t arity;        /* of a generic definition; of a generic parameter, its position */
+	_Atomic uint16_t slots_plus_one;
+	const struct type_list *_Atomic interfaces;
+	struct field *_Atomic *_Atomic fields;
+	const uint32_t *field_offsets; /* NULL when all are zero */
 };
 
 struct field {
@@ -87,7 +98,8 @@ struct field {
 	struct type *type; /* valid in a field that any function here has returned */
 	const char *name;
 	uint32_t token;
-	uint16_t attributes;   /* FieldAttributes */
+	uint16_t attributes; /* FieldAttributes */
+	bool is_thread_static;
 	uint32_t offset;       /* from the first instance field, after type_lay_out(owner) */
 	void *_Atomic storage; /* the runtime's: where a static lives */
 };
@@ -116,17 +128,29 @@ struct method {
 	uint32_t token;                       /* 0 for array accessors and dynamic methods */
 	uint16_t attributes, impl_attributes; /* MethodAttributes, MethodImplAttributes */
 	uint16_t generic_parameter_count;
-	struct method *definition;         /* the MethodDef with nothing substituted; may be itself */
-	const struct type_list *arguments; /* of an instance of a generic method; otherwise NULL */
-	struct dynamic_body *dynamic;      /* of a method made at run time; otherwise NULL */
-	struct entry_cell *_Atomic cell;   /* the runtime's */
+	_Atomic int32_t slot_plus_two;             /* private: 0 until it is known */
+	const struct signature *_Atomic signature; /* private: see method_signature() */
+	struct method *definition;                 /* the MethodDef with nothing substituted; may be itself */
+	const struct type_list *arguments;         /* of an instance of a generic method; otherwise NULL */
+	struct dynamic_body *dynamic;              /* of a method made at run time; otherwise NULL */
+	struct entry_cell *_Atomic cell;           /* the runtime's */
 	struct entry_cell *_Atomic dispatch_cell, *_Atomic unboxing_cell;
 };
 
 enum {
+	TYPE_ATTRIBUTE_VISIBILITY = 0x7,
+	TYPE_ATTRIBUTE_PUBLIC = 0x1,
+	TYPE_ATTRIBUTE_NESTED_PUBLIC = 0x2,
+	TYPE_ATTRIBUTE_SEQUENTIAL = 0x8,
+	TYPE_ATTRIBUTE_EXPLICIT = 0x10,
+	TYPE_ATTRIBUTE_INTERFACE = 0x20,
 	TYPE_ATTRIBUTE_ABSTRACT = 0x80,
 	TYPE_ATTRIBUTE_SEALED = 0x100,
+	TYPE_ATTRIBUTE_SERIALIZABLE = 0x2000,
 	TYPE_ATTRIBUTE_BEFORE_FIELD_INIT = 0x100000,
+	MEMBER_ACCESS = 0x7, /* of fields and methods alike */
+	MEMBER_PRIVATE = 0x1,
+	MEMBER_PUBLIC = 0x6,
 	FIELD_ATTRIBUTE_STATIC = 0x10,
 	FIELD_ATTRIBUTE_INIT_ONLY = 0x20,
 	FIELD_ATTRIBUTE_LITERAL = 0x40,
@@ -136,6 +160,7 @@ enum {
 	METHOD_ATTRIBUTE_VIRTUAL = 0x40,
 	METHOD_ATTRIBUTE_NEW_SLOT = 0x100,
 	METHOD_ATTRIBUTE_ABSTRACT = 0x400,
+	METHOD_ATTRIBUTE_RUNTIME_NAME = 0x1000,
 	METHOD_ATTRIBUTE_PINVOKE = 0x2000,
 	METHOD_IMPL_RUNTIME = 0x3,
 	METHOD_IMPL_NO_INLINING = 0x8,
@@ -146,6 +171,15 @@ enum {
 
 /* Assemblies. References are looked for beside the referring assembly, then in the class library. */
 bool types_init(const char *class_library_dir, struct error *error);
+bool types_add_search_dir(const char *dir, struct error *error); /* searched last */
+/* The one lock behind everything here; it nests. For fork handlers. No managed code runs under it. */
+void types_lock(void);
+void types_unlock(void);
+unsigned assembly_count(void);
+struct assembly *assembly_at(unsigned index); /* in order of loading */
+/* By simple name. `referrer` may be NULL. */
+struct assembly *assembly_load_name(const char *name, struct assembly *referrer, struct error *error);
+const struct image *assembly_image(const struct assembly *assembly); /* see jitcore/metadata/image.h */
 struct assembly *assembly_corlib(void);
 struct assembly *assembly_load_file(const char *path, struct error *error);
 struct assembly *assembly_load_bytes(const void *bytes, size_t size, struct error *error); /* copies */
@@ -168,6 +202,14 @@ bool type_load(struct type *type, struct error *error);
 bool type_lay_out(struct type *type, struct error *error); /* loads too */
 /* Whether an object of class `from` is a `to`: ancestors, interfaces, variance, array covariance. */
 bool type_is_assignable(struct type *from, struct type *to);
+/* Every interface, inherited ones too, the type's own first. */
+const struct type_list *type_interfaces(struct type *type, struct error *error);
+struct type *type_enclosing(const struct type *type); /* the definition that it is nested in, or NULL */
+/* Whether variables of the type hold object references. Valid from the start. */
+static inline bool type_is_reference(const struct type *type)
+{
+	return !type->is_value_type && type->kind != TYPE_POINTER && type->kind != TYPE_BYREF;
+}
 /* Like snprintf; as Type.ToString() spells it. */
 size_t type_format(const struct type *type, char *buffer, size_t size);
 
@@ -188,6 +230,14 @@ const struct signature *signature_intern(bool has_this, struct type *result, str
                                          unsigned count, struct error *error);
 struct method *method_instantiate(struct method *generic, struct type *const *arguments, unsigned count,
                                   struct error *error);
+/* What a P/Invoke names. `flags` are PInvokeAttributes. False if it has no such record. */
+struct native_import {
+	const char *library, *name;
+	uint16_t flags;
+};
+bool method_native_import(const struct method *method, struct native_import *import);
+/* The Param token at `sequence` (0 is the result, 1 the first parameter), or 0 if there is no such row. */
+uint32_t method_parameter_token(const struct method *method, unsigned sequence);
 /* Allocates nothing that outlives `scratch`. */
 struct arena;
 bool method_read_body(struct method *method, struct arena *scratch, struct method_body *body,

@@ -1,0 +1,140 @@
+/* The names of types and methods, as reflection spells them. */
+#include "jitcore/types/loader.h"
+
+/* Counts every byte, and stores those that fit. */
+struct text {
+	char *buffer;
+	size_t size, length;
+};
+
+static void put_char(struct text *text, char character)
+{
+	if (text->length < text->size)
+		text->buffer[text->length] = character;
+	text->length++;
+}
+
+static void put(struct text *text, const char *string)
+{
+	while (*string)
+		put_char(text, *string++);
+}
+
+static void put_escaped(struct text *text, const char *name)
+{
+	for (; *name; name++) {
+		if (strchr(",+&*[]\\", *name))
+			put_char(text, '\\');
+		put_char(text, *name);
+	}
+}
+
+static size_t finish(struct text *text)
+{
+	if (text->size)
+		text->buffer[text->length < text->size ? text->length : text->size - 1] = '\0';
+	return text->length;
+}
+
+static void put_path(struct text *text, const struct type *type, unsigned nesting)
+{
+	const struct type *enclosing = nesting < MAX_NESTING ? type_enclosing(type) : NULL;
+
+	if (enclosing) {
+		put_path(text, enclosing, nesting + 1);
+		put_char(text, '+');
+	} else if (*type->space) {
+		put_escaped(text, type->space);
+		put_char(text, '.');
+	}
+	put_escaped(text, type->name);
+}
+
+static void put_type(struct text *text, const struct type *type, enum name_style style);
+
+static void put_arguments(struct text *text, const struct type_list *arguments, enum name_style style)
+{
+	if (!arguments || !arguments->count)
+		return;
+	for (unsigned index = 0; index < arguments->count; index++) {
+		put_char(text, index ? ',' : '[');
+		if (style == NAME_DISPLAY) {
+			put_type(text, arguments->types[index], NAME_DISPLAY);
+			continue;
+		}
+		put_char(text, '[');
+		put_type(text, arguments->types[index], NAME_QUALIFIED);
+		put_char(text, ']');
+	}
+	put_char(text, ']');
+}
+
+static void put_suffix(struct text *text, const struct type *type)
+{
+	if (!type_is_array(type)) {
+		put_char(text, type->kind == TYPE_BYREF ? '&' : '*');
+		return;
+	}
+	put(text, type->kind == TYPE_ARRAY && type->rank == 1 ? "[*" : "[");
+	for (unsigned dimension = 1; dimension < type->rank; dimension++)
+		put_char(text, ',');
+	put_char(text, ']');
+}
+
+static void put_type(struct text *text, const struct type *type, enum name_style style)
+{
+	struct error ignored;
+
+	if (style == NAME_QUALIFIED) {
+		struct assembly_identity identity = assembly_identity(&type->assembly->image, 0);
+		put_type(text, type, NAME_FULL);
+		put(text, ", ");
+		bool has_room = text->length < text->size;
+		text->length += identity_format(&identity, has_room ? text->buffer + text->length : NULL,
+		                                has_room ? text->size - text->length : 0);
+	} else if (type->element) {
+		put_type(text, type->element, style);
+		put_suffix(text, type);
+	} else if (style == NAME_SHORT) {
+		put(text, type->name);
+	} else {
+		put_path(text, type, 0);
+		bool shows_parameters = style == NAME_DISPLAY && !type->arguments;
+		put_arguments(text,
+		              shows_parameters ? type_generic_arguments(type->definition, &ignored)
+		                               : type->arguments,
+		              style);
+	}
+}
+
+size_t type_format_as(const struct type *type, enum name_style style, char *buffer, size_t size)
+{
+	struct text text = {buffer, size, 0};
+
+	put_type(&text, type, style);
+	return finish(&text);
+}
+
+size_t type_format(const struct type *type, char *buffer, size_t size)
+{
+	return type_format_as(type, NAME_DISPLAY, buffer, size);
+}
+
+size_t method_format(struct method *method, char *buffer, size_t size)
+{
+	struct text text = {buffer, size, 0};
+	struct error ignored;
+	const struct signature *signature = method_signature(method, &ignored);
+
+	put_type(&text, method->owner, NAME_DISPLAY);
+	put_char(&text, '.');
+	put(&text, method->name);
+	put_arguments(&text, method->arguments, NAME_DISPLAY);
+	put(&text, " (");
+	for (unsigned index = 0; signature && index < signature->count; index++) {
+		put(&text, index ? ", " : "");
+		put_type(&text, signature->parameters[index], NAME_DISPLAY);
+	}
+	put_char(&text, ')');
+	return finish(&text);
+}

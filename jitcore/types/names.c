@@ -1,0 +1,144 @@
+/* Finding a type by name, through an index that is built when an assembly is first searched. */
+#include "jitcore/types/loader.h"
+
+#include <stdlib.h>
+
+static uint32_t hash_name(const char *name)
+{
+	uint32_t hash = 0;
+
+	while (*name)
+		hash = hash * 31 + (uint8_t)*name++;
+	return hash * 0x9e3779b1U >> 7;
+}
+
+static const char *entry_name(const struct image *image, uint32_t token)
+{
+	return image_string(image, token_table(token) == TABLE_TYPE_DEF ? TYPE_DEF_NAME : EXPORTED_TYPE_NAME,
+	                    token_row(token));
+}
+
+static void index_entry(struct assembly *assembly, uint32_t token)
+{
+	uint32_t index = hash_name(entry_name(&assembly->image, token)) & assembly->name_mask;
+
+	while (assembly->name_index[index])
+		index = (index + 1) & assembly->name_mask;
+	assembly->name_index[index] = token;
+}
+
+static bool is_nested(const struct image *image, uint32_t row)
+{
+	return (image_cell(image, TYPE_DEF_FLAGS, row) & TYPE_ATTRIBUTE_VISIBILITY) > TYPE_ATTRIBUTE_PUBLIC;
+}
+
+/* Nested types are left out: compilers give thousands of them the same few names. */
+static bool build_index(struct assembly *assembly, struct error *error)
+{
+	const struct image *image = &assembly->image;
+	uint32_t defined = image_rows(image, TABLE_TYPE_DEF),
+	         exported = image_rows(image, TABLE_EXPORTED_TYPE);
+	uint32_t capacity = 8;
+
+	while (capacity / 4 * 3 < defined + exported)
+		capacity *= 2;
+	assembly->name_index = types_alloc(capacity * sizeof(uint32_t), error);
+	if (!assembly->name_index)
+		return false;
+	assembly->name_mask = capacity - 1;
+	for (uint32_t row = 1; row <= defined; row++)
+		if (!is_nested(image, row))
+			index_entry(assembly, make_token(TABLE_TYPE_DEF, row));
+	for (uint32_t row = 1; row <= exported; row++)
+		if (token_table(image_token(image, EXPORTED_TYPE_IMPLEMENTATION, row)) == TABLE_ASSEMBLY_REF)
+			index_entry(assembly, make_token(TABLE_EXPORTED_TYPE, row));
+	return true;
+}
+
+static uint32_t find_top_level(const struct assembly *assembly, const char *space, const char *name)
+{
+	const struct image *image = &assembly->image;
+
+	for (uint32_t index = hash_name(name);; index++) {
+		uint32_t token = assembly->name_index[index & assembly->name_mask];
+		enum column column =
+		        token_table(token) == TABLE_TYPE_DEF ? TYPE_DEF_SPACE : EXPORTED_TYPE_SPACE;
+		if (!token || (strcmp(entry_name(image, token), name) == 0 &&
+		               strcmp(image_string(image, column, token_row(token)), space) == 0))
+			return token;
+	}
+}
+
+static uint32_t find_nested(const struct type *enclosing, const char *name)
+{
+	const struct image *image = &enclosing->assembly->image;
+
+	for (uint32_t row = 1; row <= image_rows(image, TABLE_NESTED_CLASS); row++) {
+		if (image_cell(image, NESTED_CLASS_ENCLOSING, row) != token_row(enclosing->token))
+			continue;
+		uint32_t token = image_token(image, NESTED_CLASS_NESTED, row);
+		if (strcmp(entry_name(image, token), name) == 0)
+			return token;
+	}
+	return 0;
+}
+
+struct type *type_find_by_name(struct assembly *assembly, const struct type *enclosing, const char *space,
+                               const char *name, struct error *error)
+{
+	if (enclosing)
+		assembly = enclosing->assembly;
+	for (unsigned forwards = 0; forwards < MAX_NESTING; forwards++) {
+		types_lock();
+		bool is_ready = enclosing || assembly->name_index || build_index(assembly, error);
+		types_unlock();
+		if (!is_ready)
+			return NULL;
+		uint32_t token =
+		        enclosing ? find_nested(enclosing, name) : find_top_level(assembly, space, name);
+		if (!token)
+			break;
+		if (token_table(token) == TABLE_TYPE_DEF)
+			return type_from_definition(assembly, token_row(token), error);
+		token = image_token(&assembly->image, EXPORTED_TYPE_IMPLEMENTATION, token_row(token));
+		assembly = assembly_reference(assembly, token_row(token), error);
+		if (!assembly)
+			return NULL;
+	}
+	const char *prefix = enclosing ? enclosing->name : space;
+	error_set(error, ERROR_TYPE_LOAD, "Could not load type '%s%s%s' from assembly '%s'.", prefix,
+	          enclosing ? "+"
+	          : *prefix ? "."
+	                    : "",
+	          name, assembly->name);
+	return NULL;
+}
+
+struct type *assembly_find_type(struct assembly *assembly, const char *space, const char *name,
+                                struct error *error)
+{
+	struct type *enclosing = NULL;
+
+	for (const char *slash; (slash = strchr(name, '/')); name = slash + 1) {
+		char *outer = strndup(name, (size_t)(slash - name));
+		enclosing = type_find_by_name(assembly, enclosing, space, outer ? outer : "", error);
+		free(outer);
+		if (!enclosing)
+			return NULL;
+	}
+	return type_find_by_name(assembly, enclosing, space, name, error);
+}
+
+struct type *type_enclosing(const struct type *type)
+{
+	struct error ignored;
+
+	if (!type_has_definition(type) ||
+	    (type->attributes & TYPE_ATTRIBUTE_VISIBILITY) <= TYPE_ATTRIBUTE_PUBLIC)
+		return NULL;
+	const struct image *image = &type->assembly->image;
+	uint32_t row = image_find(image, NESTED_CLASS_NESTED, type->token);
+	return row ? type_from_definition(type->assembly, image_cell(image, NESTED_CLASS_ENCLOSING, row),
+	                                  &ignored)
+	           : NULL;
+}
