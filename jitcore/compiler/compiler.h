@@ -1,0 +1,38 @@
+/* Turns one method's IL into machine code. It keeps no state, and learns everything through its host. */
+#pragma once
+
+#include "jitcore/base/arena.h"
+#include "jitcore/code/code.h"
+#include "jitcore/compiler/helpers.h"
+#include "jitcore/compiler/queries.h"
+
+/* Fixed by the class library's IL and by the header's size. */
+enum {
+	OBJECT_HEADER_SIZE = 8,
+	STRING_LENGTH_OFFSET = OBJECT_HEADER_SIZE,
+	STRING_CHARS_OFFSET = STRING_LENGTH_OFFSET + 4,
+	ARRAY_LENGTH_OFFSET = OBJECT_HEADER_SIZE + sizeof(void *),
+	ARRAY_DATA_OFFSET = OBJECT_HEADER_SIZE + 2 * sizeof(void *),
+};
+
+/* What is the same for every compilation in a process. Offsets are in bytes. */
+struct runtime_layout {
+	low_address helper_cells[HELPER_COUNT];
+	low_address resolve_cell; /* its code is the resolve thunk */
+	int32_t thread_offset;    /* of `arch_thread` from the CPU's thread pointer */
+	uint32_t thread_free_lists;
+	uint32_t vtable_is_initialized, vtable_element, vtable_ancestors;
+	uint32_t delegate_cell, delegate_receiver;
+};
+
+struct compile_request {
+	handle method;
+	uint32_t tier; /* enum tier */
+	low_address cell;
+	bool counts_calls; /* count the cell's `countdown` down, and enter the resolve thunk below zero */
+};
+
+/* The image lies in `scratch`. */
+bool compile_method(const struct compile_request *request, const struct runtime_layout *layout,
+                    struct compiler_host *host, struct arena *scratch, struct code_image *image,
+                    struct error *error);

@@ -1,0 +1,131 @@
+#include "jitcore/compiler/import/import.h"
+
+#include "jitcore/compiler/import/importer.h"
+
+#define AS_FUNCTION(name) import_##name,
+static void (*const actions[])(struct importer *, const struct il_instruction *) = {IL_ACTIONS(AS_FUNCTION)};
+#undef AS_FUNCTION
+
+void importer_reject(struct importer *im, const char *fault)
+{
+	unit_fail(im->unit, ERROR_INVALID_PROGRAM, "invalid IL at offset 0x%04x: %s", im->frame->offset,
+	          fault);
+}
+
+static void throw_failure(struct importer *im, handle failure)
+{
+	call_helper(im, HELPER_throw_error, IR_VOID, pointer_constant(failure));
+	end_unreachable(im);
+}
+
+void importer_abandon(struct importer *im, handle failure)
+{
+	throw_failure(im, failure);
+	longjmp(*im->abandon, 1);
+}
+
+void import_invalid(struct importer *im, const struct il_instruction *il)
+{
+	(void)il;
+	importer_reject(im, "no such instruction");
+}
+
+void import_nothing(struct importer *im, const struct il_instruction *il)
+{
+	(void)im;
+	(void)il;
+}
+
+void import_prefix(struct importer *im, const struct il_instruction *il)
+{
+	im->prefixes |= il->parameter;
+}
+
+void import_constrained(struct importer *im, const struct il_instruction *il)
+{
+	im->constraint = type_of_token(im, il).type;
+}
+
+/* Imports from `frame->next` up to a label or the end of control flow. */
+static void import_run(struct importer *im)
+{
+	struct frame *frame = im->frame;
+
+	im->prefixes = 0;
+	im->constraint = 0;
+	for (;;) {
+		struct il_instruction il = il_decode(frame->il, frame->il_size, frame->next);
+
+		frame->offset = frame->next;
+		frame->next = il.next;
+		if (!frame->caller)
+			im->il_offset = (int32_t)frame->offset;
+		actions[il.action](im, &il);
+		if (il.action != IL_prefix && il.action != IL_constrained) {
+			im->prefixes = 0;
+			im->constraint = 0;
+		}
+		if (!im->block)
+			return;
+		if (frame->marks[frame->next] & MARK_LABEL) {
+			if (frame->next == frame->il_size)
+				importer_reject(im, "control runs past the end of the method");
+			jump_to(im, reach_label(im, frame->next));
+			return;
+		}
+	}
+}
+
+static void begin_label(struct importer *im, uint32_t offset)
+{
+	struct frame *frame = im->frame;
+	struct label *label = frame->labels[offset];
+
+	frame->offset = frame->next = offset;
+	reach_handlers(im, label->block->clause);
+	label->is_imported = true;
+	frame->depth = 0;
+	for (uint32_t i = 0; i < label->depth; i++)
+		push(im, label->stack[i]);
+	im->initialized_class = frame->body.guard.vtable;
+	begin_block(im, label->block);
+}
+
+/* Only what can be reached is imported, so dead code loads no types. */
+static void import_reachable(struct importer *im)
+{
+	jmp_buf abandon, *outer = im->abandon;
+	uint32_t offset;
+
+	im->abandon = &abandon;
+	if (!setjmp(abandon) && im->block)
+		import_run(im);
+	while (take_pending_label(im->frame, &offset)) {
+		begin_label(im, offset);
+		import_run(im);
+	}
+	im->abandon = outer;
+}
+
+void import_method(struct unit *unit)
+{
+	struct frame frame = {.method = unit->request->method};
+	struct importer im = {.unit = unit, .frame = &frame};
+	handle failure = ask_body(unit, (struct question){.subject = frame.method}, &frame.body);
+
+	begin_block(&im, unit_new_block(unit, NO_CLAUSE, 1));
+	if (failure) {
+		throw_failure(&im, failure);
+		return;
+	}
+	scan_body(&im);
+	unit->il_size = frame.il_size;
+	prepare_clauses(&im);
+	define_parameters(&im);
+	define_locals(&im);
+	ensure_initialized(&im, frame.body.guard);
+	if (frame.marks[0] & MARK_LABEL)
+		jump_to(&im, reach_label(&im, 0));
+	import_reachable(&im);
+	finish_clauses(&im);
+}

@@ -1,0 +1,55 @@
+#include "jitcore/runtime/jit/compile.h"
+
+#include "jitcore/base/scratch.h"
+#include "jitcore/runtime/jit/host.h"
+#include "jitcore/runtime/methods.h"
+#include "jitcore/runtime/thread.h"
+
+static struct runtime_layout layout;
+
+bool jit_init(struct error *error)
+{
+#define AS_FUNCTION(name, result, parameters) (void (*)(void)) helper_##name,
+	static void (*const helpers[])(void) = {HELPERS(AS_FUNCTION)};
+#undef AS_FUNCTION
+	struct delegate_layout delegate = delegate_layout();
+
+	for (unsigned i = 0; i < HELPER_COUNT; i++) {
+		struct entry_cell *cell = cell_new(CELL_NATIVE, NULL, arch_exit_thunk, error);
+
+		if (!cell)
+			return false;
+		cell->function = helpers[i];
+		layout.helper_cells[i] = to_low(cell);
+	}
+	layout.resolve_cell = to_low(cell_new(CELL_SLOT, NULL, arch_resolve_thunk, error));
+	layout.thread_offset = arch_thread_offset();
+	layout.thread_free_lists = offsetof(struct thread, free_lists);
+	layout.vtable_is_initialized = offsetof(struct vtable, is_initialized);
+	layout.vtable_element = offsetof(struct vtable, element);
+	layout.vtable_ancestors = offsetof(struct vtable, ancestors);
+	layout.delegate_cell = delegate.cell;
+	layout.delegate_receiver = delegate.receiver;
+	return layout.resolve_cell != 0;
+}
+
+const void *jit_compile(struct entry_cell *cell, const struct compile_request *request,
+                        const struct error **missing_assembly, struct error *error)
+{
+	struct jit_timing timing;
+	struct code_image image;
+	struct host host;
+	const void *entry = NULL;
+
+	jit_stats_begin(&timing);
+	struct arena scratch = scratch_take();
+	host_init(&host, &scratch, &timing, request->tier);
+	bool is_compiled = compile_method(request, &layout, &host.compiler, &scratch, &image, error);
+	image.compile_ticks = jit_stats_end(&timing, request->tier, is_compiled ? image.il_size : 0,
+	                                    is_compiled ? image.code_size : 0);
+	if (is_compiled)
+		entry = code_install(cell, &image, error);
+	scratch_give_back(&scratch);
+	*missing_assembly = host.missing_assembly;
+	return entry;
+}
