@@ -46,6 +46,12 @@
 	  "Number of Budget Yields", "Times that the code budget gave way to the cap on recompiling")        \
 	X(EVENTS_LOST, "events-lost-count", "pitchpipe_lost_events_total", "", "", COUNT, TOTAL,             \
 	  "Number of Events Lost", "Samples and events dropped because a reader was slow")                   \
+	X(METER_LIMITS, "meter-limits-count", "pitchpipe_meter_limits_reached_total", "", "", COUNT, TOTAL,  \
+	  "Number of Meter Limits Reached", "Times that a runtime began to drop time series or histograms")  \
+	X(CODE_MAPPINGS, "code-mappings-count", "pitchpipe_code_mappings", "", "", COUNT, GAUGE,             \
+	  "Number of Code Mappings", "Executable mappings that a stock runtime has made for its JIT")        \
+	X(CODE_BYTES_MAPPED, "code-bytes-mapped", "pitchpipe_code_mapped_bytes", "", "", BYTES, GAUGE,       \
+	  "Mapped Code Size", "Size of the executable mappings that a stock runtime has made for its JIT")   \
 	X(GEN0_GC_COUNT, "gen-0-gc-count", "dotnet_gc_collections_total", "dotnet.gc.collections", "gen0",   \
 	  COUNT, INCREMENT, "Gen 0 GC Count", "Garbage collections, by the oldest generation collected")     \
 	X(GEN1_GC_COUNT, "gen-1-gc-count", "dotnet_gc_collections_total", "dotnet.gc.collections", "gen1",   \

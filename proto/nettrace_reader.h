@@ -9,7 +9,19 @@
 #define NETTRACE_MAX_BLOCK_SIZE (4u << 20)
 #define NETTRACE_MAX_METADATA_SIZE (4u << 20) /* all event types of a stream together */
 #define NETTRACE_MAX_NESTING 16
-#define NETTRACE_MAX_THREADS 65536
+#define NETTRACE_MAX_TYPES 65536
+
+#define NETTRACE_RUNTIME_PROVIDER "Microsoft-Windows-DotNETRuntime"
+
+enum nettrace_runtime_event {
+	NETTRACE_GC_START = 1,
+	NETTRACE_GC_END = 2,
+	NETTRACE_RESTART_END = 3,
+	NETTRACE_HEAP_STATS = 4,
+	NETTRACE_RESTART_BEGIN = 7,
+	NETTRACE_SUSPEND_END = 8,
+	NETTRACE_SUSPEND_BEGIN = 9,
+};
 
 struct nettrace_reader;
 struct nettrace_field;

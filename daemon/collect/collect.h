@@ -52,7 +52,7 @@ enum collect_log_level { COLLECT_DEBUG, COLLECT_INFO, COLLECT_WARNING };
 
 /* Every member may be NULL. */
 struct collect_observer {
-	/* Whether to watch a process. Asked before anything is sent to it; no series or user yet. */
+	/* Whether to watch a process. Asked once it has a name; it has no series or user yet. */
 	bool (*wants)(void *context, const struct process *process);
 	void (*on_added)(void *context, struct process *process);
 	void (*on_sample)(void *context, struct process *process);
@@ -116,14 +116,14 @@ struct collect_request *process_snapshot(struct process *process, collect_done_f
 
 /*
  * Sends an agent one command of the protobuf set (pitch, budget, methods, profile) with its packed
- * request. The callback runs exactly once unless cancelled, with the packed reply or with an error in
+ * request. The callback gets each packed chunk of the reply, or as the last an error in
  * words: a stock runtime cannot pitch, the process ended, no answer in time.
  */
-typedef void collect_reply_fn(void *context, const char *error, const uint8_t *reply, size_t size);
-struct collect_request *process_request(struct process *process, uint8_t command_id, const uint8_t *request,
+typedef void collect_reply_fn(void *context, const char *error, const uint8_t *reply, size_t size, bool last);
+struct collect_request *process_request(struct process *process, uint16_t command, const uint8_t *request,
                                         size_t size, collect_reply_fn *on_reply, void *context);
 
-/* Only before its callback has run. A command already sent still takes effect. */
+/* Only before its last callback. A command already sent still takes effect. */
 void collect_request_cancel(struct collect_request *request);
 
 /* What one client, or the configuration, wants of a process beyond the defaults. */
@@ -133,6 +133,9 @@ struct collect_wish {
 	unsigned max_histograms;   /* 0 for dotnet-counters' defaults */
 	unsigned max_time_series;
 	bool gc_events;
+	/* For a standing wish: keeps to what leaves dotnet-counters working for other people, where it can.
+	 */
+	bool in_background;
 	/* Each may be NULL. on_sample: a round updated series that this wish selects. */
 	void (*on_sample)(void *context, struct process *process);
 	/* What the user should know: a failed session (is_error), a limit reached, settings adopted. */

@@ -56,7 +56,8 @@ struct host_identity {
 	uid_t uid; /* effective */
 	uint64_t start_ticks;
 	bool has_coreclr;
-	bool reachable; /* if not, the reply's reason says why */
+	bool name_is_certain; /* otherwise it is a guess from the command line */
+	bool reachable;       /* if not, the reply's reason says why */
 	char name[HOST_NAME_SIZE];
 	char version[64];
 	char container[72];
@@ -75,6 +76,11 @@ struct host_mappings {
 	uint64_t bytes;
 };
 
+struct host_caller {
+	pid_t pid;
+	uint64_t start_ticks;
+};
+
 struct host_reply {
 	int error;                     /* 0 or an errno value; ESRCH if the process is gone */
 	char reason[HOST_REASON_SIZE]; /* the cause in words */
@@ -82,7 +88,7 @@ struct host_reply {
 		struct host_identity identity;
 		struct host_totals totals;
 		struct host_mappings mappings;
-		pid_t dialled;
+		struct host_caller dialled;
 	};
 };
 

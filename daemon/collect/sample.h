@@ -82,7 +82,7 @@ struct series_set {
 	uint64_t round; /* rises before each on_sample: what is new has series->round == round */
 };
 
-/* The untagged series of the catalogue or the standard metrics with this name, or NULL. */
+/* The series of the catalogue row with this name, or NULL. */
 const struct series *series_find(const struct series_set *set, const char *name);
 
 /*

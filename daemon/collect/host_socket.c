@@ -1,0 +1,121 @@
+/* Finding a process's diagnostics socket, and sending one command on it. */
+#include "daemon/collect/host_internal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "proto/ipc.h"
+
+#define LONGEST_SOCKET_PATH (sizeof((struct sockaddr_un){0}.sun_path) - 1)
+
+pid_t host_peer_pid(int connection)
+{
+	struct ucred peer = {0};
+	socklen_t size = sizeof(peer);
+	getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+	return peer.pid;
+}
+
+int host_connect(int socket_handle, pid_t pid, struct host_reply *reply)
+{
+	/* Going through the descriptor keeps the address short, however long the path is. */
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", socket_handle);
+	int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (connection < 0 || connect(connection, (struct sockaddr *)&address, sizeof(address)) != 0)
+		host_refuse(reply, errno, "cannot connect to its diagnostics socket: %m");
+	else if (host_peer_pid(connection) != pid)
+		host_refuse(reply, ECONNREFUSED, "another process listens on its diagnostics socket");
+	else
+		return connection;
+	collect_close_scoped(&connection);
+	return -1;
+}
+
+static int open_socket(const struct host *host, const struct host_subject *subject, const char *path)
+{
+	int handle = host->scan_dir ? -1 : procfs_resolve(subject->dir, path);
+	/* Without access to its root, ours is the best guess. The peer is checked in any case. */
+	if (host->scan_dir || (handle < 0 && errno == EACCES))
+		handle = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct stat file;
+	if (handle >= 0 && fstat(handle, &file) == 0 && S_ISSOCK(file.st_mode))
+		return handle;
+	collect_close_scoped(&handle);
+	return -1;
+}
+
+static int find_in(const struct host *host, const struct host_subject *subject, pid_t namespace_pid,
+                   const char *directory)
+{
+	SCOPED_TEXT path = collect_format("%s%s" IPC_SOCKET_NAME_FORMAT, directory,
+	                                  collect_has_suffix(directory, "/") ? "" : "/", (int)namespace_pid,
+	                                  (unsigned long long)subject->stat.start_ticks);
+	int handle = open_socket(host, subject, path);
+	if (handle >= 0 || strlen(path) <= LONGEST_SOCKET_PATH || subject->stat.threads == 1)
+		return handle;
+
+	/* A runtime binds what fits of an overlong path. That stump may lack the pid, so ask whose it is. */
+	path[LONGEST_SOCKET_PATH] = '\0';
+	handle = open_socket(host, subject, path);
+	struct host_reply ignored;
+	SCOPED_FD connection = handle < 0 ? -1 : host_connect(handle, subject->pid, &ignored);
+	if (connection >= 0)
+		return handle;
+	collect_close_scoped(&handle);
+	return -1;
+}
+
+int host_find_socket(const struct host *host, const struct host_subject *subject, pid_t namespace_pid)
+{
+	if (host->scan_dir)
+		return find_in(host, subject, namespace_pid, host->scan_dir);
+	SCOPED_TEXT directory = procfs_getenv(subject->dir, "TMPDIR");
+	int handle = directory && *directory ? find_in(host, subject, namespace_pid, directory) : -1;
+	return handle >= 0 ? handle : find_in(host, subject, namespace_pid, "/tmp");
+}
+
+static int open_connection(struct host *host, const struct host_subject *subject, bool via_port,
+                           struct host_reply *reply)
+{
+	struct procfs_status status;
+	SCOPED_FD handle = !via_port && procfs_read_status(subject->dir, &status)
+	                           ? host_find_socket(host, subject, status.namespace_pid)
+	                           : -1;
+	int connection = handle < 0 ? host_refuse(reply, ENOENT, "it has no diagnostics socket")
+	                            : host_connect(handle, subject->pid, reply);
+	if (connection >= 0 || !host_port_knows(host->port, subject))
+		return connection;
+	connection = host_port_take(host->port, subject->pid);
+	if (connection < 0)
+		return host_refuse(reply, EAGAIN, "it has not dialled the diagnostic port again");
+	*reply = (struct host_reply){0};
+	return connection;
+}
+
+int host_send_command(struct host *host, const struct host_subject *subject,
+                      const struct host_request *request, struct host_reply *reply)
+{
+	const char *refusal = host_check_command(request->message, request->message_size);
+	if (refusal)
+		return host_refuse(reply, EINVAL, "the command is not allowed: %s", refusal);
+	/* It would accept the command now, and carry it out when nobody expects that any more. */
+	if (subject->stat.state == 'T')
+		return host_refuse(reply, EBUSY, "the process is stopped");
+
+	int connection = open_connection(host, subject, request->flags & HOST_VIA_PORT, reply);
+	if (connection < 0)
+		return -1;
+	/* In one piece: a runtime serves nobody else while it waits for the rest of a command. */
+	if (send(connection, request->message, request->message_size, MSG_NOSIGNAL) ==
+	    (ssize_t)request->message_size)
+		return connection;
+	host_refuse(reply, EIO, "cannot send to its diagnostics socket: %m");
+	close(connection);
+	return -1;
+}

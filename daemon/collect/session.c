@@ -1,0 +1,357 @@
+/*
+ * A session cannot be changed, only replaced. Where it can, the new one starts before the old one stops,
+ * so that no collection and no increment falls between them. The new stream is held back until the old
+ * one has ended, and what both carried is taken once.
+ */
+#include "daemon/collect/session.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "daemon/collect/intake.h"
+#include "daemon/collect/link.h"
+#include "daemon/collect/plan.h"
+#include "daemon/collect/target.h"
+
+#define STOP_TIMEOUT_NS (5 * NS_PER_SECOND)
+#define FINAL_STOP_TIMEOUT_NS NS_PER_SECOND
+/* Short sessions in quick succession have crashed runtimes. */
+#define START_SPACING_NS (250 * NS_PER_MS)
+
+enum { FIRST_VERSION_THAT_SHARES_METERS = 8, MISSED_ROUNDS = 3, GRACE_SECONDS = 2, MAX_HELD_BYTES = 4 << 20 };
+
+enum session_role { STARTING, CURRENT, RETIRING, ROLE_COUNT };
+
+struct session {
+	struct target *target;
+	struct plan plan;
+	struct link *stream;
+	struct link *stop;
+	struct nettrace_reader *reader;
+	uint64_t id;
+	struct builder held;
+	uint64_t lost;
+	uint64_t latest_ticks;
+	uint64_t taken_until[FEED_COUNT]; /* in ticks: the previous session delivered these events */
+	bool is_damaged;
+	bool has_ended; /* its end mark has come */
+};
+
+struct tracing {
+	struct session *sessions[ROLE_COUNT];
+	struct intake intake;
+	uint64_t next_start_ns;
+	bool is_silent; /* the silence has been reported, and the next session answers it */
+};
+
+static void session_free(struct session **place)
+{
+	struct session *session = *place;
+	if (!session)
+		return;
+	*place = NULL;
+	link_close(&session->stream);
+	link_close(&session->stop);
+	nettrace_reader_free(session->reader);
+	builder_fini(&session->held);
+	plan_fini(&session->plan);
+	target_wake(session->target, 0);
+	free(session);
+}
+
+static unsigned interval_of(const struct plan *plan, enum feed feed)
+{
+	return feed == FEED_COUNTERS ? plan->counter_interval
+	       : feed == FEED_METERS ? plan->meter_interval
+	                             : 0;
+}
+
+static bool has_feed(const struct plan *plan, enum feed feed)
+{
+	return feed == FEED_GC ? plan->gc_events : interval_of(plan, feed) != 0;
+}
+
+static void on_event(void *context, const struct nettrace_event *event)
+{
+	struct session *session = context;
+	struct target *target = session->target;
+	target->collector->statistics.events++;
+	if (event->timestamp > session->latest_ticks)
+		session->latest_ticks = event->timestamp;
+	enum feed feed = intake_feed_of(event->type);
+	if (feed == FEED_COUNT || !has_feed(&session->plan, feed) ||
+	    event->timestamp <= session->taken_until[feed])
+		return;
+	uint64_t frequency = nettrace_reader_trace(session->reader)->ticks_per_second;
+	uint64_t time_ns = event->timestamp / frequency * NS_PER_SECOND +
+	                   event->timestamp % frequency * NS_PER_SECOND / frequency;
+	intake_event(&target->tracing->intake, feed, event, time_ns);
+}
+
+static void on_stop_answered(void *owner, struct cursor payload)
+{
+	(void)payload;
+	link_close(&((struct session *)owner)->stop);
+}
+
+static void on_stop_failed(void *owner, int error, const char *cause)
+{
+	(void)error;
+	(void)cause;
+	const struct session *session = owner;
+	link_set_timeout(session->stream, 0);
+}
+
+static struct builder stop_message(const struct session *session)
+{
+	return link_message(IPC_STOP_TRACING, &session->id, sizeof(session->id));
+}
+
+/* The stream is read to its end meanwhile: a runtime does not answer the stop until it has written that. */
+static void retire(struct tracing *tracing)
+{
+	static const struct link_type type = {.on_frame = on_stop_answered, .on_end = on_stop_failed};
+	struct session *session = tracing->sessions[RETIRING] = tracing->sessions[CURRENT];
+	tracing->sessions[CURRENT] = NULL;
+	link_set_timeout(session->stream, STOP_TIMEOUT_NS);
+	link_open(&session->stop, session->target, &type, session, stop_message(session));
+}
+
+static void decode(struct session *session, const uint8_t *bytes, size_t size)
+{
+	struct target *target = session->target;
+	struct tracing *tracing = target->tracing;
+	bool had_header = nettrace_reader_trace(session->reader);
+	enum nettrace_status status = nettrace_reader_feed(session->reader, bytes, size);
+	/* A runtime that waits to be resumed sends no header, and is not expected to send counters. */
+	if (!had_header && nettrace_reader_trace(session->reader) && session->plan.runtime_counters)
+		tracing->intake.heard_ns[FEED_COUNTERS] = collect_now_ns();
+	intake_count_lost(&tracing->intake, nettrace_reader_lost(session->reader) - session->lost);
+	session->lost = nettrace_reader_lost(session->reader);
+	target_publish(target);
+
+	/* Ids are reused, so a stop that has not gone out yet must not follow the end of the stream. */
+	if (status == NETTRACE_ENDED && !session->has_ended) {
+		session->has_ended = true;
+		link_close(&session->stop);
+		if (session->stream)
+			link_set_timeout(session->stream, STOP_TIMEOUT_NS);
+	}
+	if (status != NETTRACE_FAILED || session->is_damaged)
+		return;
+	session->is_damaged = true;
+	target->collector->statistics.stream_errors++;
+	target_fail(target, false, "its event stream is unreadable", nettrace_reader_error(session->reader));
+	target_settle(target);
+}
+
+static void finish_retiring(struct tracing *tracing)
+{
+	const struct session *old = tracing->sessions[RETIRING];
+	struct session *current = tracing->sessions[CURRENT];
+	for (enum feed feed = 0; current && feed < FEED_COUNT; feed++)
+		if (has_feed(&old->plan, feed) && !old->is_damaged)
+			current->taken_until[feed] = old->latest_ticks;
+	session_free(&tracing->sessions[RETIRING]);
+	if (current) {
+		decode(current, current->held.data, current->held.size);
+		builder_fini(&current->held);
+	}
+}
+
+static void on_bytes(void *owner, const uint8_t *bytes, size_t size)
+{
+	struct session *session = owner;
+	struct tracing *tracing = session->target->tracing;
+	if (!tracing->sessions[RETIRING] || session == tracing->sessions[RETIRING]) {
+		decode(session, bytes, size);
+		return;
+	}
+	builder_bytes(&session->held, bytes, size);
+	if (session->held.size > MAX_HELD_BYTES)
+		finish_retiring(tracing);
+}
+
+static void on_end(void *owner, int error, const char *cause)
+{
+	struct session *session = owner;
+	struct target *target = session->target;
+	struct tracing *tracing = target->tracing;
+	if (session == tracing->sessions[RETIRING]) {
+		finish_retiring(tracing);
+	} else if (session == tracing->sessions[STARTING]) {
+		target->collector->statistics.stream_errors++;
+		target_fail(target, !tracing->sessions[CURRENT], "cannot start an event session",
+		            error == EREMOTEIO ? "the runtime refused it, as it does when it has 64 already"
+		                               : cause);
+		session_free(&tracing->sessions[STARTING]);
+	} else {
+		if (tracing->sessions[RETIRING])
+			finish_retiring(tracing);
+		if (!session->is_damaged)
+			target_fail(target, false, "its event stream has ended",
+			            session->has_ended ? "the runtime stopped the session"
+			                               : "it was cut short");
+		session_free(&tracing->sessions[CURRENT]);
+	}
+	if (!tracing->sessions[CURRENT])
+		target_settle(target);
+}
+
+static void on_started(void *owner, struct cursor payload)
+{
+	struct session *session = owner;
+	struct tracing *tracing = session->target->tracing;
+	session->id = cursor_u64(&payload);
+	session->target->collector->statistics.sessions_started++;
+	if (tracing->sessions[CURRENT] && tracing->sessions[CURRENT]->has_ended)
+		session_free(&tracing->sessions[CURRENT]);
+	if (tracing->sessions[CURRENT])
+		retire(tracing);
+	tracing->sessions[CURRENT] = session;
+	tracing->sessions[STARTING] = NULL;
+	tracing->is_silent = false;
+	intake_begin(&tracing->intake, &session->plan);
+}
+
+/* Takes the plan. */
+static void start(struct target *target, struct plan *plan)
+{
+	static const struct link_type type = {
+	        .is_stream = true, .on_frame = on_started, .on_bytes = on_bytes, .on_end = on_end};
+	struct tracing *tracing = target->tracing;
+	struct session *session = tracing->sessions[STARTING] = collect_zeroed(sizeof(*session));
+	session->target = target;
+	session->plan = *plan;
+	*plan = (struct plan){0};
+	session->reader = collect_allocated(nettrace_reader_new(on_event, session));
+	uint64_t now = collect_now_ns();
+	tracing->next_start_ns = now + START_SPACING_NS;
+	/* Of two clients with one id, the first to leave would stop both. */
+	snprintf(tracing->intake.client_id, sizeof(tracing->intake.client_id), "pitchpipe-%d-%llx",
+	         (int)getpid(), (unsigned long long)now);
+	link_open(&session->stream, target, &type, session,
+	          plan_message(&session->plan, tracing->intake.client_id));
+}
+
+/* Another client can silence the counters for everybody, and only a new attach starts them again. */
+static bool has_fallen_silent(struct target *target, const struct plan *plan)
+{
+	const struct intake *intake = &target->tracing->intake;
+	uint64_t now = collect_now_ns();
+	bool silent = false;
+	for (enum feed feed = 0; feed < FEED_COUNT; feed++) {
+		uint64_t interval = interval_of(plan, feed);
+		if (!interval)
+			continue;
+		if (feed == FEED_METERS && intake->meter_seconds > (double)interval)
+			interval = (uint64_t)intake->meter_seconds;
+		uint64_t patience = (MISSED_ROUNDS * interval + GRACE_SECONDS) * NS_PER_SECOND;
+		silent |= intake->heard_ns[feed] && now - intake->heard_ns[feed] > patience;
+		target_wake(target, interval * NS_PER_SECOND);
+	}
+	if (silent && !target->tracing->is_silent) {
+		target->collector->statistics.stream_errors++;
+		target_fail(target, false, "its counters have stopped",
+		            "it is paused, or another client turned them off");
+	}
+	return target->tracing->is_silent = silent;
+}
+
+/* A running interval or Metrics collection changes only when its last client has left. */
+static bool can_overlap(const struct target *target, const struct plan *old, const struct plan *new)
+{
+	if (old->counter_interval && new->counter_interval > old->counter_interval)
+		return false;
+	return !old->meter_interval || !new->meter_interval ||
+	       (target->major_version >= FIRST_VERSION_THAT_SHARES_METERS &&
+	        old->meter_interval == new->meter_interval && old->max_histograms == new->max_histograms &&
+	        old->max_time_series == new->max_time_series && !target->tracing->intake.is_refused);
+}
+
+static void follow(struct target *target, struct plan *plan)
+{
+	struct tracing *tracing = target->tracing;
+	const struct session *current = tracing->sessions[CURRENT];
+	if (tracing->sessions[STARTING] || tracing->sessions[RETIRING] || (current && current->has_ended))
+		return;
+	intake_drop_unwanted(&tracing->intake, plan);
+	if (current && (current->is_damaged || plan_is_empty(plan))) {
+		retire(tracing);
+		return;
+	}
+	if (plan_is_empty(plan) ||
+	    (current && plan_equals(&current->plan, plan) && !has_fallen_silent(target, plan)))
+		return;
+	if (!target_may_retry(target) || !target_has_come(target, tracing->next_start_ns))
+		return;
+	if (current && !can_overlap(target, &current->plan, plan))
+		retire(tracing);
+	else
+		start(target, plan);
+}
+
+void session_advance(struct target *target)
+{
+	struct plan plan;
+	plan_make(&plan, target, target->tracing && target->tracing->intake.must_adopt_settings);
+	if (!target->tracing && !plan_is_empty(&plan)) {
+		target->tracing = collect_zeroed(sizeof(*target->tracing));
+		target->tracing->intake.target = target;
+	}
+	if (target->tracing)
+		follow(target, &plan);
+	plan_fini(&plan);
+}
+
+void session_free_all(struct target *target)
+{
+	if (!target->tracing)
+		return;
+	for (enum session_role role = 0; role < ROLE_COUNT; role++)
+		session_free(&target->tracing->sessions[role]);
+	intake_fini(&target->tracing->intake);
+	free(target->tracing);
+	target->tracing = NULL;
+}
+
+/* Reads and discards until every stream has ended, or the time is up. */
+static void drain(struct collector *collector, struct pollfd *streams, size_t count)
+{
+	uint64_t deadline = collect_now_ns() + FINAL_STOP_TIMEOUT_NS;
+	for (uint64_t now; count && (now = collect_now_ns()) < deadline;) {
+		poll(streams, count, (int)((deadline - now) / NS_PER_MS) + 1);
+		for (size_t i = count; i-- > 0;)
+			if (streams[i].revents &&
+			    read(streams[i].fd, collector->input, sizeof(collector->input)) <= 0)
+				streams[i] = streams[--count];
+	}
+}
+
+void session_stop_all(struct collector *collector)
+{
+	struct pollfd *streams = collect_zeroed((HASH_COUNT(collector->targets) + 1) * 2 * sizeof(*streams));
+	size_t count = 0;
+	for (const struct target *target = collector->targets; target; target = target->hh.next) {
+		for (enum session_role role = CURRENT; target->tracing && role < ROLE_COUNT; role++) {
+			const struct session *session = target->tracing->sessions[role];
+			if (!session || session->has_ended)
+				continue;
+			struct host_reply reply = {0};
+			if (role == CURRENT || (session->stop && link_descriptor(session->stop) < 0)) {
+				struct builder message = stop_message(session);
+				int fd = collector_send(collector, 0, target_key(target), message.data,
+				                        message.size, &reply);
+				collect_close_scoped(&fd);
+				builder_fini(&message);
+			}
+			if (!reply.error)
+				streams[count++] =
+				        (struct pollfd){link_descriptor(session->stream), POLLIN, 0};
+		}
+	}
+	drain(collector, streams, count);
+	free(streams);
+}
