@@ -111,12 +111,12 @@ bool coreclr_read_build_id(int fd, uint64_t base, struct build_id *id)
 	struct image image = {.fd = fd, .base = base};
 	if (!read_headers(&image))
 		return false;
-	/* Notes lie in the first segment, where file offsets and addresses agree. */
 	for (size_t i = 0; i < image.header.e_phnum; i++) {
 		const Elf64_Phdr *segment = &image.segments[i];
 		uint8_t notes[512];
 		size_t size = smaller(segment->p_filesz, sizeof(notes));
-		if (segment->p_type == PT_NOTE && read_at(&image, segment->p_offset, notes, size) &&
+		if (segment->p_type == PT_NOTE &&
+		    read_at(&image, base ? segment->p_vaddr : segment->p_offset, notes, size) &&
 		    find_build_id_note(cursor_over(notes, size), id))
 			return true;
 	}

@@ -1,4 +1,4 @@
-/* Reading a CoreCLR's JIT totals from outside. Only its first page and the three words are touched. */
+/* Reading a CoreCLR's JIT totals from outside. Only its headers and the three words are touched. */
 #include "daemon/collect/host_internal.h"
 
 #include <elf.h>
