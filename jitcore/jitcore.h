@@ -11,7 +11,6 @@
 
 struct assembly;
 struct method;
-struct jitcore_settings;
 
 enum jitcore_failure_kind {
 	JITCORE_EXCEPTION,      /* a managed exception; the runtime's own errors are reported as these too */
@@ -52,9 +51,8 @@ struct jitcore_hooks {
 	void (*fatal)(void *context, const char *message);
 };
 
-/* Once in a process. Copies what it keeps of both arguments. */
-bool jitcore_start(const struct jitcore_settings *settings, const struct jitcore_hooks *hooks,
-                   struct error *error);
+/* Once in a process, with the settings in `jit_settings` (settings.h). Copies the hooks. */
+bool jitcore_start(const struct jitcore_hooks *hooks, struct error *error);
 bool jitcore_is_started(void);
 
 /* Assemblies and methods stay valid for the life of the process. */

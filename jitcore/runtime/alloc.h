@@ -6,7 +6,8 @@
 
 #include "jitcore/runtime/object.h"
 
-/* vtable_of(), throwing. */
+/* type_lay_out() and vtable_of(), throwing. */
+struct type *type_laid_out(struct type *type);
 struct vtable *vtable_require(struct type *type);
 
 /* Runs neither a constructor nor the class constructor. For a value type, an empty box. */

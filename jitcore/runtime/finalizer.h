@@ -12,3 +12,9 @@ void finalizer_suppress(struct object *object);
  * for their own finalizers. For native resources of an object, such as a DynamicMethod's code.
  */
 void finalizer_on_collected(struct object *owner, void (*release)(void *context), void *context);
+
+/* After anything that may have collected, with no lock held: sets the finalizer thread to work if need be. */
+void finalizer_poll(void);
+
+/* GC.WaitForPendingFinalizers(). */
+void finalizer_wait(void);

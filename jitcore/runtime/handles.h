@@ -11,3 +11,4 @@ uint32_t handle_new(struct object *object, enum handle_kind kind);
 struct object *handle_target(uint32_t handle); /* NULL once collected, and for a handle not in use */
 void handle_set_target(uint32_t handle, struct object *object);
 void handle_free(uint32_t handle); /* any thread, attached or not */
+enum handle_kind handle_kind(uint32_t handle);

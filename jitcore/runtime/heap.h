@@ -4,9 +4,9 @@
 #include "jitcore/runtime/object.h"
 
 struct jitcore_counters;
-struct jitcore_settings;
 
-bool heap_init(const struct jitcore_settings *settings, struct error *error);
+/* Also starts the threads (thread.h), which start libgc. */
+bool heap_init(struct error *error);
 void heap_read_counters(struct jitcore_counters *counters);
 
 /* Zeroed memory that is scanned for pointers until it is freed. NULL on failure. */
@@ -21,5 +21,21 @@ enum {
 	HEAP_FREE_LISTS = 2 * HEAP_SMALL_GRANULES + 1,
 };
 
-/* Zeroed, or NULL. For attached threads. */
+/* The free list for objects of that size, or 0 for large ones. */
+static inline unsigned heap_free_list(size_t size, bool is_scanned)
+{
+	if (size > HEAP_SMALL_GRANULES * HEAP_GRANULE)
+		return 0;
+	return (size + HEAP_GRANULE - 1) / HEAP_GRANULE + (is_scanned ? 0 : HEAP_SMALL_GRANULES);
+}
+
+/* Zeroed, or NULL. `size` is not 0. For attached threads. */
 void *heap_alloc(size_t size, bool is_scanned);
+
+/* Scanned memory for reporting a failure, which may go a little past the heap's limit. Does not fail. */
+void *heap_alloc_urgent(size_t size);
+
+/* False for literal strings and Type objects, which are permanent. */
+bool heap_contains(const void *object);
+
+void heap_collect(void);

@@ -40,6 +40,7 @@ extern const struct icall *const threading_icall_tables[];  /* beside the thread
 
 /* NULL when there is none. */
 void (*icall_find(struct method *method))(void);
+void (*icall_find_replacement(struct method *method))(void); /* for a method that has IL of its own */
 void (*icall_find_entry_point(const char *library, const char *name))(void);
 
 /* The running internal call's own method, with its generic arguments. */
@@ -47,3 +48,10 @@ static inline struct method *icall_method(void)
 {
 	return arch_thread->cell->method;
 }
+
+/* The runtime's own, each beside what it serves. */
+extern const struct icall collector_icalls[], delegate_icalls[], async_delegate_icalls[], stack_icalls[],
+ interop_icalls[], replacement_icalls[];
+
+/* The method's class as ICALL_TYPE spells it. */
+void icall_format_owner(const struct method *method, char *buffer, size_t size);

@@ -28,3 +28,6 @@ struct object *invoke_protected(void (*function)(void *), void *argument);
 
 /* Runs the class constructor unless it has run; throws TypeInitializationException. */
 void class_initialize(struct type *type);
+
+/* Once, before any class constructor runs. */
+bool class_init_start(struct error *error);

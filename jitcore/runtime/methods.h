@@ -4,7 +4,10 @@
 #include "jitcore/code/cell.h"
 #include "jitcore/types/types.h"
 
-/* The cell for direct calls. A value type's instance method takes a pointer to the value. */
+/*
+ * The cell for direct calls. A value type's instance method takes a pointer to the value. It is a
+ * CELL_NATIVE when the implementation is a C function.
+ */
 struct entry_cell *method_cell(struct method *method, struct error *error);
 
 /* The cell to call with an object as `this`: for a value type's method, that of a stub that unboxes. */

@@ -36,7 +36,12 @@ struct vtable {
 	uint32_t instance_size;      /* header included; of an array, one element's */
 	_Atomic bool is_initialized; /* release order: the class constructor has run, or there is none */
 	uint8_t free_list;           /* index in thread.free_lists that new objects may be taken from, or 0 */
-	low_address element;         /* an array's element's vtable */
+	bool is_scanned;             /* instances may hold references */
+	bool has_finalizer;
+	union {
+		low_address element;                /* an array's element's vtable */
+		_Atomic low_address delegate_class; /* a delegate's stubs, once one has been made */
+	};
 	low_address ancestors[VTABLE_ANCESTORS]; /* by depth, itself included; 0 past its own depth */
 	_Atomic low_address slots[];             /* entry cells */
 };
@@ -64,3 +69,18 @@ static inline void *object_data(struct object *object)
 struct string *string_intern_utf16(const void *utf16, uint32_t length, struct error *error); /* permanent */
 struct object *type_reflection_object(struct type *type, struct error *error);               /* permanent */
 void *static_field_address(struct field *field, struct error *error); /* not for thread statics */
+
+/* A slot holds a shared stand-in until it is first called. */
+static inline bool slot_is_filled(low_address slot)
+{
+	return ((const struct entry_cell *)from_low(slot))->kind != CELL_SLOT;
+}
+
+/* type_is_assignable(), remembered. */
+bool vtable_is_assignable(const struct vtable *from, const struct vtable *to);
+
+/* Whether a variable of a laid-out type can keep an object alive. */
+static inline bool variable_has_references(const struct type *type)
+{
+	return type->is_value_type ? type->has_references : type_is_reference(type);
+}

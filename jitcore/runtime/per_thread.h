@@ -3,15 +3,21 @@
 
 #include "jitcore/runtime/heap.h"
 
-/* A member of struct thread, which must be in memory that the collector scans. All zero at first. */
+/* Why a thread is leaving all its managed frames without running their handlers. */
+enum abandonment { ABANDON_NONE, ABANDON_EXIT, ABANDON_STACK_OVERFLOW };
+
+/* A member of struct thread, which the collector scans. All zero at first. */
 struct per_thread {
 	struct boundary *boundary; /* the innermost call from C to managed code */
 	uint8_t **statics;         /* blocks of thread statics, each made when first used */
 	uint32_t static_block_count;
-	int last_error; /* Marshal.GetLastWin32Error() */
-	struct class_init *awaited_init;
+	int last_error;                    /* Marshal.GetLastWin32Error() */
+	unsigned native_calls;             /* P/Invokes in progress */
+	struct object *callback_exception; /* left a callback; thrown when the P/Invoke returns */
+	struct class_init *awaited_init;   /* under the lock of the class constructors */
+	enum abandonment abandonment;
+	uint64_t allocated_bytes;
 	void *signal_stack;
-	uintptr_t stack_limit;
 };
 
 /* On the thread itself, once it is attached and before it first runs managed code. */

@@ -13,3 +13,9 @@ void stack_walk(bool (*visit)(const struct stack_frame *frame, void *context), v
 
 /* The method `skip` frames out from the one that made the internal call, or NULL. */
 struct method *stack_caller(unsigned skip);
+
+/* Whether walks and traces show the method's frames. */
+static inline bool stack_shows(const struct method *method)
+{
+	return !method->dynamic || !method->dynamic->is_stub;
+}

@@ -7,6 +7,7 @@
 #include "jitcore/runtime/object.h"
 
 _Noreturn void throw_exception(struct object *exception);
+_Noreturn void rethrow_exception(struct object *exception); /* adds to its stack trace */
 _Noreturn void throw_error(const struct error *error);
 
 /* A class library exception with that message: throw_new("System.IO", "IOException", "no %s", name). */
