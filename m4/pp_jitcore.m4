@@ -1,6 +1,9 @@
 dnl What the CIL runtime needs.
 AC_DEFUN([PP_JITCORE], [
   PKG_CHECK_MODULES([GC], [bdw-gc >= 8.2])
+  PKG_CHECK_MODULES([FFI], [libffi])
+  AC_CHECK_LIB([unistring], [u16_mbtouc_aux], [UNISTRING_LIBS=-lunistring], [AC_MSG_ERROR([libunistring is missing])])
+  AC_SUBST([UNISTRING_LIBS])
   PKG_CHECK_MODULES([ZLIB], [zlib])
   PKG_CHECK_MODULES([MD], [libmd])
   AC_DEFINE([GC_THREADS], [1], [libgc is used from many threads.])

@@ -51,7 +51,7 @@ static inline struct method *icall_method(void)
 
 /* The runtime's own, each beside what it serves. */
 extern const struct icall collector_icalls[], delegate_icalls[], async_delegate_icalls[], stack_icalls[],
- interop_icalls[], replacement_icalls[];
+        interop_icalls[], replacement_icalls[];
 
 /* The method's class as ICALL_TYPE spells it. */
 void icall_format_owner(const struct method *method, char *buffer, size_t size);

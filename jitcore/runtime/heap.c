@@ -1,0 +1,152 @@
+#include "jitcore/runtime/heap.h"
+
+#include "jitcore/jitcore.h"
+#include "jitcore/runtime/finalizer.h"
+#include "jitcore/runtime/lifetime.h"
+#include "jitcore/runtime/thread.h"
+#include "jitcore/settings.h"
+
+#include <gc/gc.h>
+#include <gc/gc_inline.h>
+#include <gc/gc_mark.h>
+#include <stdatomic.h>
+
+enum {
+	/* A collection has a fixed cost, which this much allocation pays for. It also fits the CPU's caches.
+	 */
+	LEAST_BYTES_BETWEEN_COLLECTIONS = 2 << 20,
+	/* libgc collects after allocating twice the live scanned bytes, divided by this. */
+	FREE_SPACE_DIVISOR = 2,
+	URGENT_RESERVE = 1 << 20,
+};
+
+/*
+ * libgc's own kinds leave an object's last word unscanned, and do not clear pointer-free objects. Small
+ * pointer-free objects have their first word scanned, which keeps the threads' free lists alive.
+ */
+static int scanned_kind, small_data_kind, large_data_kind;
+
+static int new_kind(GC_word scanned_bytes, bool scans_all)
+{
+	return (int)GC_new_kind(GC_new_free_list(), scanned_bytes | GC_DS_LENGTH, scans_all, true);
+}
+
+bool heap_init(struct error *error)
+{
+	if (GC_is_init_called())
+		return error_set(error, ERROR_NOT_SUPPORTED, "the host program already uses libgc");
+	GC_set_warn_proc(GC_ignore_warn_proc);
+	GC_set_no_dls(true);
+	GC_set_all_interior_pointers(true);
+	GC_set_dont_precollect(true);
+	GC_set_markers_count(1);
+	GC_set_java_finalization(true);
+	GC_set_finalize_on_demand(true);
+	if (!thread_init(error))
+		return false;
+
+	size_t least = LEAST_BYTES_BETWEEN_COLLECTIONS;
+	if (jit_settings.heap_limit && jit_settings.heap_limit / 4 < least)
+		least = jit_settings.heap_limit / 4 + 1;
+	GC_set_min_bytes_allocd(least);
+	GC_set_free_space_divisor(FREE_SPACE_DIVISOR);
+	GC_set_max_heap_size(jit_settings.heap_limit);
+	GC_set_max_retries(1);
+	scanned_kind = new_kind(0, true);
+	small_data_kind = new_kind(sizeof(void *), false);
+	large_data_kind = new_kind(0, false);
+	return true;
+}
+
+static void raise_to(_Atomic uint64_t *highest, uint64_t *value)
+{
+	uint64_t seen = atomic_load(highest);
+
+	while (seen < *value && !atomic_compare_exchange_weak(highest, &seen, *value))
+		continue;
+	if (seen > *value)
+		*value = seen;
+}
+
+void heap_read_counters(struct jitcore_counters *counters)
+{
+	static _Atomic uint64_t most_allocated;
+	struct GC_prof_stats_s stats;
+
+	/* Without libgc's lock, which a collection holds: a sample may mix two moments. */
+	GC_get_prof_stats_unsafe(&stats, sizeof stats);
+	counters->collections = stats.gc_no;
+	counters->heap_committed_bytes = stats.heapsize_full - stats.unmapped_bytes;
+	counters->heap_bytes =
+	        stats.heapsize_full > stats.free_bytes_full ? stats.heapsize_full - stats.free_bytes_full : 0;
+	counters->allocated_bytes = stats.allocd_bytes_before_gc + stats.bytes_allocd_since_gc;
+	raise_to(&most_allocated, &counters->allocated_bytes);
+}
+
+void *heap_root_new(size_t size)
+{
+	return GC_malloc_uncollectable(size);
+}
+
+void heap_root_free(void *root)
+{
+	GC_free(root);
+}
+
+static __attribute__((noinline)) void *refill(struct thread *thread, unsigned list)
+{
+	bool is_scanned = list <= HEAP_SMALL_GRANULES;
+	size_t size = (size_t)(is_scanned ? list : list - HEAP_SMALL_GRANULES) * HEAP_GRANULE;
+
+	GC_generic_malloc_many(size, is_scanned ? scanned_kind : small_data_kind, &thread->free_lists[list]);
+	/* Compiled code takes objects uncounted, so a list counts as allocated when the thread gets it. */
+	for (void **link = thread->free_lists[list]; link; link = *link)
+		thread->runtime.allocated_bytes += size;
+	finalizer_poll();
+	return thread->free_lists[list];
+}
+
+void *heap_alloc(size_t size, bool is_scanned)
+{
+	struct thread *thread = thread_current();
+	unsigned list = heap_free_list(size, is_scanned);
+
+	if (!list) {
+		thread->runtime.allocated_bytes += size;
+		finalizer_poll();
+		return GC_generic_malloc(size, is_scanned ? scanned_kind : large_data_kind);
+	}
+	void **memory = thread->free_lists[list];
+	if (!memory && !(memory = refill(thread, list)))
+		return NULL;
+	thread->free_lists[list] = *memory;
+	/* A collection between these stores must find the rest of the list from one of them. */
+	atomic_signal_fence(memory_order_seq_cst);
+	*memory = NULL;
+	return memory;
+}
+
+void *heap_alloc_urgent(size_t size)
+{
+	void *memory = heap_alloc(size, true);
+
+	if (!memory && jit_settings.heap_limit) {
+		GC_set_max_heap_size(jit_settings.heap_limit + URGENT_RESERVE);
+		memory = heap_alloc(size, true);
+		GC_set_max_heap_size(jit_settings.heap_limit);
+	}
+	if (!memory)
+		runtime_fatal("Out of memory.");
+	return memory;
+}
+
+bool heap_contains(const void *object)
+{
+	return GC_is_heap_ptr(object);
+}
+
+void heap_collect(void)
+{
+	GC_gcollect();
+	finalizer_poll();
+}

@@ -1,0 +1,268 @@
+#include "jitcore/runtime/lifetime.h"
+
+#include "jitcore/jitcore.h"
+#include "jitcore/runtime/alloc.h"
+#include "jitcore/runtime/corlib.h"
+#include "jitcore/runtime/delegates.h"
+#include "jitcore/runtime/handles.h"
+#include "jitcore/runtime/invoke.h"
+#include "jitcore/runtime/reflected.h"
+#include "jitcore/runtime/text.h"
+#include "jitcore/runtime/thread.h"
+#include "jitcore/runtime/threading/threading.h"
+#include "jitcore/runtime/throw.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+_Atomic int runtime_exit_code;
+_Atomic bool runtime_is_shutting_down;
+struct runtime_counters runtime_counters;
+
+static struct jitcore_hooks hooks;
+static struct assembly *_Atomic entry_assembly;
+static _Atomic uint32_t command_line, domain; /* handles */
+
+void runtime_set_hooks(const struct jitcore_hooks *given)
+{
+	hooks = *given;
+}
+
+void runtime_report_fatal(const char *message)
+{
+	if (hooks.fatal)
+		hooks.fatal(hooks.context, message);
+}
+
+void runtime_fatal(const char *message)
+{
+	runtime_report_fatal(message);
+	abort();
+}
+
+struct assembly *runtime_entry_assembly(void)
+{
+	return entry_assembly;
+}
+
+struct array *runtime_command_line(void)
+{
+	return (struct array *)handle_target(command_line);
+}
+
+struct object *runtime_domain(void)
+{
+	if (!domain) {
+		struct object *made = object_new(CORLIB_TYPE("System", "AppDomain"));
+
+		domain_initialize(made);
+		uint32_t none = 0, handle = handle_new(made, HANDLE_STRONG);
+		if (!atomic_compare_exchange_strong(&domain, &none, handle))
+			handle_free(handle);
+	}
+	return handle_target(domain);
+}
+
+/* A program that never asked for its domain has no handlers, and pays nothing for them. */
+static void raise_process_exit(void *unused)
+{
+	struct object *sender = handle_target(domain);
+	struct object *handler = sender ? __atomic_exchange_n(&FIELD(sender, struct object *, "ProcessExit"),
+	                                                      NULL, __ATOMIC_SEQ_CST)
+	                                : NULL;
+
+	(void)unused;
+	if (handler)
+		INVOKE(delegate_invoke_method(object_type(handler)), handler, sender,
+		       object_new(CORLIB_TYPE("System", "EventArgs")));
+}
+
+static void shut_down(void)
+{
+	struct object *exception = invoke_protected(raise_process_exit, NULL);
+
+	if (exception && thread_current()->runtime.abandonment)
+		rethrow_exception(exception);
+	if (exception)
+		runtime_report_unhandled(exception);
+}
+
+static void raise_unhandled(void *exception)
+{
+	struct object *sender = handle_target(domain);
+	struct object *handler = sender ? FIELD(sender, struct object *, "UnhandledException") : NULL;
+
+	if (!handler)
+		return;
+	struct object *arguments = object_new(CORLIB_TYPE("System", "UnhandledExceptionEventArgs"));
+	INVOKE(CORLIB_METHOD("System", "UnhandledExceptionEventArgs", ".ctor"), arguments, exception,
+	       (void *)1);
+	INVOKE(delegate_invoke_method(object_type(handler)), handler, sender, arguments);
+}
+
+void runtime_exit(int exit_code)
+{
+	runtime_exit_code = exit_code;
+	shut_down();
+	if (hooks.exit) {
+		runtime_is_shutting_down = true;
+		thread_begin_blocking();
+		hooks.exit(hooks.context, runtime_exit_code);
+		thread_end_blocking();
+		runtime_is_shutting_down = false;
+	}
+	struct object *marker = object_new(type_primitive(TYPE_OBJECT));
+	thread_current()->runtime.abandonment = ABANDON_EXIT;
+	rethrow_exception(marker);
+}
+
+static void fill_failure(struct jitcore_failure *failure, const char *type, const char *message,
+                         const char *stack, const char *text)
+{
+	*failure =
+	        (struct jitcore_failure){.type = "System.OutOfMemoryException", .message = "", .stack = ""};
+	failure->text = failure->type;
+	if (asprintf(&failure->storage, "%s%c%s%c%s%c%s", type, 0, message, 0, stack, 0, text) < 0) {
+		failure->storage = NULL;
+		return;
+	}
+	failure->type = failure->storage;
+	failure->message = strchr(failure->type, 0) + 1;
+	failure->stack = strchr(failure->message, 0) + 1;
+	failure->text = strchr(failure->stack, 0) + 1;
+}
+
+static void fill_plain_failure(struct jitcore_failure *failure, const char *type, const char *message)
+{
+	char text[1024];
+
+	snprintf(text, sizeof text, "%s: %s", type, message);
+	fill_failure(failure, type, message, "", text);
+}
+
+void runtime_describe_error(const struct error *error, struct jitcore_failure *failure)
+{
+#define AS_NAME(name, space, exception) [ERROR_##name] = space "." exception,
+	static const char *const names[] = {[ERROR_NONE] = "System.Exception", ERROR_KINDS(AS_NAME)};
+#undef AS_NAME
+
+	fill_plain_failure(failure, names[error->kind], error->message);
+}
+
+struct text_query {
+	struct object *object;
+	const char *owner, *method;
+	const char *text;
+};
+
+static void run_text_query(void *argument)
+{
+	struct text_query *query = argument;
+	struct string *text = NULL;
+
+	if (!type_is_assignable(object_type(query->object), corlib_type("System", query->owner)))
+		return;
+	invoke_virtual(corlib_method("System", query->owner, query->method), query->object, NULL, &text);
+	query->text = string_to_utf8(text);
+}
+
+/* NULL if the method gives null, throws, or is not the object's. */
+static const char *ask_text(struct object *object, const char *owner, const char *method)
+{
+	struct text_query query = {object, owner, method, NULL};
+
+	invoke_protected(run_text_query, &query);
+	return query.text;
+}
+
+static void describe_exception(struct object *exception, struct jitcore_failure *failure)
+{
+	const char *message = ask_text(exception, "Exception", "get_Message");
+	const char *stack = ask_text(exception, "Exception", "get_StackTrace");
+	const char *text = ask_text(exception, "Object", "ToString");
+	char type[512];
+
+	type_format(object_type(exception), type, sizeof type);
+	if (text)
+		fill_failure(failure, type, message ? message : "", stack ? stack : "", text);
+	else
+		fill_plain_failure(failure, type, message ? message : "");
+}
+
+void runtime_describe_failure(struct object *exception, struct jitcore_failure *failure)
+{
+	struct per_thread *state = &thread_current()->runtime;
+
+	if (state->abandonment == ABANDON_EXIT) {
+		fill_failure(failure, "", "The program called Environment.Exit.", "",
+		             "The program called Environment.Exit.");
+		failure->kind = JITCORE_EXITED;
+		failure->exit_code = runtime_exit_code;
+	} else if (state->abandonment == ABANDON_STACK_OVERFLOW) {
+		fill_plain_failure(failure, "System.StackOverflowException", "The stack overflowed.");
+		failure->kind = JITCORE_STACK_OVERFLOW;
+	} else {
+		describe_exception(exception, failure);
+	}
+	if (!state->boundary)
+		state->abandonment = ABANDON_NONE;
+}
+
+void runtime_report_unhandled(struct object *exception)
+{
+	struct jitcore_failure failure;
+
+	if (!thread_current()->runtime.abandonment)
+		invoke_protected(raise_unhandled, exception);
+	runtime_describe_failure(exception, &failure);
+	if (failure.kind == JITCORE_EXCEPTION && hooks.unhandled_exception) {
+		thread_begin_blocking();
+		hooks.unhandled_exception(hooks.context, &failure);
+		thread_end_blocking();
+	}
+	jitcore_failure_fini(&failure);
+}
+
+static struct array *make_strings(const char *first, int count, const char *const *rest)
+{
+	struct array *strings = vector_new(type_primitive(TYPE_STRING), count + (first != NULL));
+	struct string **next = &ARRAY_AT(strings, struct string *, 0);
+
+	if (first)
+		*next++ = string_from_utf8(first);
+	for (int i = 0; i < count; i++)
+		*next++ = string_from_utf8(rest[i]);
+	return strings;
+}
+
+int runtime_run_main(struct assembly *assembly, int count, const char *const *arguments)
+{
+	struct method *entry = MUST(assembly_entry_point(assembly, &error_));
+	const struct signature *signature = MUST(method_signature(entry, &error_));
+	struct array *strings = make_strings(NULL, count, arguments);
+	enum type_kind result_kind = signature->result->kind;
+	int32_t result = 0;
+
+	if (signature->has_this || signature->count > 1 ||
+	    (signature->count && signature->parameters[0] != object_type(&strings->header)) ||
+	    (result_kind != TYPE_VOID && result_kind != TYPE_I4 && result_kind != TYPE_U4))
+		throw_new("System", "BadImageFormatException", "The entry point %s has no valid signature.",
+		          entry->name);
+	entry_assembly = assembly;
+	runtime_exit_code = 0;
+	struct array *line = make_strings(assembly_path(assembly), count, arguments);
+	handle_free(atomic_exchange(&command_line, handle_new(&line->header, HANDLE_STRONG)));
+
+	struct object *exception = invoke_catching(entry, NULL, (void *[]){&strings}, &result);
+	if (exception) {
+		if (!thread_current()->runtime.abandonment)
+			invoke_protected(raise_unhandled, exception);
+		rethrow_exception(exception);
+	}
+	if (result_kind != TYPE_VOID)
+		runtime_exit_code = result;
+	threading_wait_for_foreground();
+	shut_down();
+	return runtime_exit_code;
+}

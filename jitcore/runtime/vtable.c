@@ -1,0 +1,206 @@
+/* Classes at run time: vtables, and the casts that compare them. */
+#include "jitcore/compiler/helpers.h"
+#include "jitcore/runtime/alloc.h"
+#include "jitcore/runtime/heap.h"
+#include "jitcore/runtime/methods.h"
+#include "jitcore/runtime/throw.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+enum { MOST_SLOTS = 1 << 16, CAST_CACHE_BITS = 10 };
+
+static const union {
+	struct dispatch_table table;
+	char room[sizeof(struct dispatch_table) + sizeof(struct dispatch_entry)];
+} empty_dispatch;
+
+/* The stand-ins of unfilled slots, by slot. Pages that no class reaches stay untouched. */
+static _Atomic low_address slot_cells[MOST_SLOTS];
+
+static bool fill_slots(struct vtable *vtable, unsigned count, struct error *error)
+{
+	for (unsigned slot = 0; slot < count; slot++) {
+		low_address address = atomic_load_explicit(&slot_cells[slot], memory_order_acquire);
+
+		if (!address) {
+			struct entry_cell *cell = cell_new(CELL_SLOT, NULL, arch_resolve_thunk, error);
+
+			if (!cell)
+				return false;
+			cell->slot = slot;
+			address = to_low(cell);
+			atomic_store_explicit(&slot_cells[slot], address, memory_order_release);
+		}
+		atomic_init(&vtable->slots[slot], address);
+	}
+	return true;
+}
+
+static bool declares_finalizer(struct type *type)
+{
+	if (!type->parent || type->is_value_type || type->is_delegate)
+		return false;
+	struct method *method = type_find_method(type, "Finalize", 0);
+	return method && (method->attributes & (METHOD_ATTRIBUTE_VIRTUAL | METHOD_ATTRIBUTE_NEW_SLOT)) ==
+	                         METHOD_ATTRIBUTE_VIRTUAL;
+}
+
+static bool describe_instances(struct vtable *vtable, struct type *type, struct error *error)
+{
+	if (type->kind == TYPE_SZARRAY || type->kind == TYPE_ARRAY) {
+		struct vtable *element = vtable_of(type->element, error);
+
+		vtable->element = to_low(element);
+		vtable->instance_size = type->element->size;
+		vtable->is_scanned = variable_has_references(type->element);
+		vtable->is_initialized = true;
+		return element != NULL;
+	}
+	bool has_members = !type->element && type->kind != TYPE_FNPTR;
+
+	vtable->instance_size = sizeof(struct object) + type->data_size;
+	vtable->is_scanned = type->has_references;
+	vtable->is_initialized = !has_members || !type_class_constructor(type);
+	vtable->has_finalizer |= has_members && declares_finalizer(type);
+	if (!vtable->has_finalizer && type->kind != TYPE_STRING)
+		vtable->free_list = heap_free_list(vtable->instance_size, vtable->is_scanned);
+	return true;
+}
+
+static struct vtable *make_vtable(struct type *type, struct error *error)
+{
+	struct vtable *parent = NULL;
+
+	if (!type_lay_out(type, error) || (type->parent && !(parent = vtable_of(type->parent, error))))
+		return NULL;
+	unsigned slot_count = type->is_interface ? 0 : type_slot_count(type);
+	if (slot_count > MOST_SLOTS) {
+		error_set(error, ERROR_TYPE_LOAD, "%s has more than %d virtual methods", type->name,
+		          MOST_SLOTS);
+		return NULL;
+	}
+	struct vtable *vtable = low_alloc(LOW_PLAIN, sizeof *vtable + slot_count * sizeof(low_address));
+	if (!vtable) {
+		error_set(error, ERROR_OUT_OF_MEMORY, "no room for the class %s", type->name);
+		return NULL;
+	}
+	vtable->dispatch = (struct dispatch_table *)&empty_dispatch.table;
+	vtable->type = type;
+	if (parent) {
+		memcpy(vtable->ancestors, parent->ancestors, sizeof vtable->ancestors);
+		vtable->has_finalizer = parent->has_finalizer;
+	}
+	if (type->depth < VTABLE_ANCESTORS && !type->is_interface)
+		vtable->ancestors[type->depth] = to_low(vtable);
+	return describe_instances(vtable, type, error) && fill_slots(vtable, slot_count, error) ? vtable
+	                                                                                        : NULL;
+}
+
+struct vtable *vtable_of(struct type *type, struct error *error)
+{
+	struct vtable *first = atomic_load_explicit(&type->vtable, memory_order_acquire);
+
+	if (first)
+		return first;
+	if (type->is_open) {
+		error_set(error, ERROR_TYPE_LOAD, "%s has generic parameters without arguments", type->name);
+		return NULL;
+	}
+	struct vtable *vtable = make_vtable(type, error);
+	return !vtable || atomic_compare_exchange_strong(&type->vtable, &first, vtable) ? vtable : first;
+}
+
+struct type *type_laid_out(struct type *type)
+{
+	MUST(type_lay_out(type, &error_));
+	return type;
+}
+
+struct vtable *vtable_require(struct type *type)
+{
+	return MUST(vtable_of(type, &error_));
+}
+
+/* Each entry is a pair of vtables, with the answer in the lowest bit. A clash replaces it. */
+static _Atomic uint64_t cast_cache[1 << CAST_CACHE_BITS];
+
+static __attribute__((noinline)) bool remember_cast(const struct vtable *from, const struct vtable *to,
+                                                    _Atomic uint64_t *entry, uint64_t pair)
+{
+	struct type *target = to->type->is_nullable ? to->type->arguments->types[0] : to->type;
+	bool answer = type_is_assignable(from->type, target);
+
+	atomic_store_explicit(entry, pair | answer, memory_order_relaxed);
+	return answer;
+}
+
+bool vtable_is_assignable(const struct vtable *from, const struct vtable *to)
+{
+	if (from == to)
+		return true;
+	uint64_t pair = (uint64_t)to_low(from) << 32 | to_low(to);
+	_Atomic uint64_t *entry = &cast_cache[pair * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CAST_CACHE_BITS)];
+	uint64_t difference = atomic_load_explicit(entry, memory_order_relaxed) ^ pair;
+
+	return difference <= 1 ? difference : remember_cast(from, to, entry, pair);
+}
+
+struct object *helper_is_instance(struct object *object, struct vtable *vtable)
+{
+	return object && vtable_is_assignable(object_vtable(object), vtable) ? object : NULL;
+}
+
+static _Noreturn __attribute__((cold, noinline)) void throw_bad_cast(const struct type *from,
+                                                                     const struct type *to)
+{
+	char from_name[200], to_name[200];
+
+	type_format(from, from_name, sizeof from_name);
+	type_format(to, to_name, sizeof to_name);
+	throw_new("System", "InvalidCastException", "Unable to cast object of type '%s' to type '%s'.",
+	          from_name, to_name);
+}
+
+struct object *helper_cast(struct object *object, struct vtable *vtable)
+{
+	if (object && !vtable_is_assignable(object_vtable(object), vtable))
+		throw_bad_cast(object_type(object), vtable->type);
+	return object;
+}
+
+void helper_check_unbox(struct object *object, struct vtable *vtable)
+{
+	if (!object)
+		throw_system("NullReferenceException");
+	if (object_type(object)->underlying != vtable->type->underlying)
+		helper_throw_invalid_cast();
+}
+
+void helper_store_element(struct array *array, intptr_t index, struct object *value)
+{
+	if (!array)
+		throw_system("NullReferenceException");
+	if ((uintptr_t)index >= array->length)
+		helper_throw_index_out_of_range();
+	if (value &&
+	    !vtable_is_assignable(object_vtable(value), from_low(object_vtable(&array->header)->element)))
+		helper_throw_array_type_mismatch();
+	ARRAY_AT(array, struct object *, index) = value;
+}
+
+struct entry_cell *helper_virtual_function(struct object *object, struct method *declared)
+{
+	if (!object)
+		throw_system("NullReferenceException");
+	int slot = method_slot(declared);
+	_Atomic low_address *place = slot >= 0 ? &object_vtable(object)->slots[slot] : NULL;
+
+	if (place && slot_is_filled(*place))
+		return from_low(*place);
+	struct method *method = MUST(type_resolve_virtual(object_type(object), declared, &error_));
+	struct entry_cell *cell = MUST(method_object_cell(method, &error_));
+	if (place)
+		*place = to_low(cell);
+	return cell;
+}
