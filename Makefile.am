@@ -10,8 +10,9 @@ lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = scripts setup.cfg
+EXTRA_DIST = docs scripts setup.cfg
 TESTS =
+dist_man_MANS =
 
 include proto/local.am
 include jitcore/local.am

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "proto/counters.h"
+
 #define SAME_NUMBER(model, wire) _Static_assert((int)(model) == (int)(wire), "converted by a cast")
 SAME_NUMBER(METRIC_TOTAL, PP__SERIES__KIND__TOTAL);
 SAME_NUMBER(METRIC_HISTOGRAM, PP__SERIES__KIND__HISTOGRAM);
@@ -45,9 +47,29 @@ static double seconds_since(uint64_t then_ns, uint64_t now_ns)
 	return now_ns > then_ns ? (double)(now_ns - then_ns) / 1e9 : 0;
 }
 
+double process_sample_age(const struct process *process)
+{
+	const struct series *total =
+	        series_find(&process->series, counter_catalogue[COUNTER_METHODS_JITTED].name);
+	uint64_t latest_ns = total ? total->updated_ns : process->start_ns;
+	for (size_t i = 0; !total && i < process->series.count; i++)
+		if (process->series.items[i]->updated_ns > latest_ns)
+			latest_ns = process->series.items[i]->updated_ns;
+	return seconds_since(latest_ns, monotonic_now_ns());
+}
+
+const char *totals_source_name(enum totals_source source)
+{
+	static const char *const sources[] = {[TOTALS_NONE] = "none",
+	                                      [TOTALS_AGENT] = "agent",
+	                                      [TOTALS_MEMORY] = "memory",
+	                                      [TOTALS_EVENTPIPE] = "eventpipe"};
+	return sources[source];
+}
+
 bool series_is_standing(const struct process *process, const struct series *series)
 {
-	return series->metric->origin <= METRIC_STANDARD || process->runtime == RUNTIME_PITCHPIPE;
+	return series->metric->origin == METRIC_CATALOGUE || process->runtime == RUNTIME_PITCHPIPE;
 }
 
 static void convert_distribution(struct obstack *arena, const struct distribution *from, Pp__Series *to)
@@ -94,10 +116,6 @@ static Pp__Series *convert_series(struct obstack *arena, const struct series *fr
 Pp__Process *convert_process(struct obstack *arena, const struct process *process,
                              const struct collect_subscription *selection)
 {
-	static const char *const sources[] = {[TOTALS_NONE] = "none",
-	                                      [TOTALS_AGENT] = "agent",
-	                                      [TOTALS_MEMORY] = "memory",
-	                                      [TOTALS_EVENTPIPE] = "eventpipe"};
 	uint64_t now_ns = monotonic_now_ns();
 	Pp__Process *to = arena_message(arena, &pp__process__descriptor);
 	to->pid = (uint32_t)process->pid;
@@ -109,8 +127,9 @@ Pp__Process *convert_process(struct obstack *arena, const struct process *proces
 	to->unit = (char *)process->unit;
 	to->command_line = (char *)process->command_line;
 	to->uptime_seconds = seconds_since(process->start_ns, now_ns);
+	to->age_seconds = process_sample_age(process);
 	to->unreachable = (char *)process->unreachable;
-	to->totals_source = (char *)sources[process->totals_source];
+	to->totals_source = (char *)totals_source_name(process->totals_source);
 	to->totals_problem = (char *)process->totals_problem;
 
 	to->series = ARENA_ARRAY(arena, Pp__Series *, process->series.count);

@@ -17,6 +17,10 @@ uint64_t monotonic_now_ns(void);
 /* A moment of the monotonic clock, by the wall clock as that is set now. */
 uint64_t unix_ns_at(uint64_t monotonic_ns);
 
+/* Of its JIT totals or, if it has none, of its latest sample. */
+double process_sample_age(const struct process *process);
+const char *totals_source_name(enum totals_source source);
+
 /* Whether a series is there for everyone who may see its process, rather than for whoever asked for it. */
 bool series_is_standing(const struct process *process, const struct series *series);
 

@@ -76,7 +76,7 @@ json_t *message_json(const ProtobufCMessage *message)
 
 static void add_counter(json_t *counters, const Pp__Series *series)
 {
-	bool built_in = series->origin <= PP__SERIES__ORIGIN__STANDARD;
+	bool built_in = series->origin == PP__SERIES__ORIGIN__CATALOGUE;
 	if (built_in && !series->n_tags) {
 		json_object_set_new(counters, series->name, number_json(series->value));
 		return;
@@ -109,7 +109,7 @@ json_t *process_json(const Pp__Process *process)
 	json_t *counters = json_object();
 	json_t *histograms = json_array();
 	json_t *since_attach = json_array();
-	double age = 0;
+
 	for (size_t i = 0; i < process->n_series; i++) {
 		const Pp__Series *series = process->series[i];
 		if (series->kind >= PP__SERIES__KIND__HISTOGRAM) {
@@ -119,11 +119,7 @@ json_t *process_json(const Pp__Process *process)
 		add_counter(counters, series);
 		if (series->since_attach)
 			json_array_append_new(since_attach, json_string(series->name));
-		if (series->origin == PP__SERIES__ORIGIN__CATALOGUE &&
-		    !strcmp(series->name, "methods-jitted-count"))
-			age = series->age_seconds;
 	}
-	json_object_set_new(object, "age_seconds", number_json(age));
 	json_object_set_new(object, "counters", counters);
 	json_object_set_new(object, "since_attach", since_attach);
 	json_object_set_new(object, "histograms", histograms);

@@ -1,0 +1,289 @@
+#include "daemon/export/exposition.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <uthash.h>
+
+#include "daemon/log.h"
+
+enum { NAME_MAX_SIZE = 1024 };
+
+struct family {
+	enum metric_kind kind;
+	bool closed;
+	uint64_t subject; /* the last to add a sample, and from which source */
+	const struct metric *source;
+	struct builder text;
+	UT_hash_handle hh;
+	char name[]; /* a total's lacks "_total" */
+};
+
+static const char *const distribution_suffixes[] = {"_count", "_sum", "_bucket"};
+
+static void put(struct builder *out, const char *text)
+{
+	builder_bytes(out, text, strlen(text));
+}
+
+static void put_escaped(struct builder *out, const char *text, bool escapes_quotes)
+{
+	for (;; text++) {
+		size_t plain = strcspn(text, escapes_quotes ? "\\\n\r\"" : "\\\n\r");
+		builder_bytes(out, text, plain);
+		text += plain;
+		if (!*text)
+			return;
+		put(out, *text == '\\' ? "\\\\" : *text == '"' ? "\\\"" : "\\n");
+	}
+}
+
+/* Most values are whole, and printf would be most of a scrape's time. */
+static void put_number(struct builder *out, double value)
+{
+	char text[32];
+	if (value >= 0 && value < 0x1p63 && (double)(uint64_t)value == value) {
+		char *start = text + sizeof(text);
+		uint64_t whole = (uint64_t)value;
+		do
+			*--start = (char)('0' + whole % 10);
+		while (whole /= 10);
+		builder_bytes(out, start, (size_t)(text + sizeof(text) - start));
+	} else if (isfinite(value)) {
+		builder_bytes(out, text, (size_t)snprintf(text, sizeof(text), "%.15g", value));
+	} else {
+		put(out, isnan(value) ? "NaN" : value > 0 ? "+Inf" : "-Inf");
+	}
+}
+
+void exposition_mend_name(char *name)
+{
+	for (char *at = name; *at; at++)
+		if (!isalpha((unsigned char)*at) && (at == name || !isdigit((unsigned char)*at)))
+			*at = '_';
+}
+
+/* Labels are kept as `name="value",` each. */
+static void put_label(struct builder *labels, const char *name, const char *value)
+{
+	put(labels, name);
+	put(labels, "=\"");
+	put_escaped(labels, value, true);
+	put(labels, "\",");
+}
+
+void exposition_subject(struct exposition *exposition)
+{
+	exposition->subject++;
+	exposition->labels.size = 0;
+}
+
+void exposition_label(struct exposition *exposition, const char *name, const char *value)
+{
+	if (*value)
+		put_label(&exposition->labels, name, value);
+}
+
+/* Values have their quotes escaped, so `",name="` can only be the start of a label. */
+static bool has_label(const struct builder *labels, const char *name)
+{
+	char start[NAME_MAX_SIZE + 8];
+	size_t size = (size_t)snprintf(start, sizeof(start), "\",%s=\"", name);
+	return labels->size && memmem(labels->data, labels->size, start, size);
+}
+
+/* A tag cannot pose as one of the labels that say whose sample it is. */
+static bool put_tag(struct builder *labels, const struct tag *tag)
+{
+	static const char *const reserved[] = {"pid",  "process", "runtime",  "container",
+	                                       "unit", "le",      "quantile", ""};
+	char prefixed[NAME_MAX_SIZE];
+	snprintf(prefixed, sizeof(prefixed), "tag_%s", tag->key);
+	exposition_mend_name(prefixed);
+	const char *name = prefixed + strlen("tag_");
+	bool usable = *name != '_' && !isdigit((unsigned char)*name);
+	for (size_t i = 0; i < sizeof(reserved) / sizeof(*reserved); i++)
+		usable = usable && strcmp(name, reserved[i]) != 0;
+	name = usable ? name : prefixed;
+	if (has_label(labels, name))
+		return false;
+	put_label(labels, name, tag->value);
+	return true;
+}
+
+static void put_sample(struct builder *out, const char *name, const char *suffix,
+                       const struct builder *labels, double value)
+{
+	put(out, name);
+	put(out, suffix);
+	if (labels->size) {
+		builder_u8(out, '{');
+		builder_bytes(out, labels->data, labels->size - 1);
+		builder_u8(out, '}');
+	}
+	builder_u8(out, ' ');
+	put_number(out, value);
+	builder_u8(out, '\n');
+}
+
+static void put_point(struct builder *out, const struct exposed *sample, struct builder *labels, double at,
+                      double value)
+{
+	bool bucket = sample->kind == METRIC_HISTOGRAM;
+	size_t size = labels->size;
+	put(labels, bucket ? "le=\"" : "quantile=\"");
+	put_number(labels, bucket ? at * sample->scale : at);
+	put(labels, "\",");
+	put_sample(out, sample->name, bucket ? "_bucket" : "", labels,
+	           bucket ? value : value * sample->scale);
+	labels->size = size;
+}
+
+static void put_distribution(struct builder *out, const struct exposed *sample, struct builder *labels)
+{
+	const struct distribution *distribution = sample->distribution;
+	for (size_t i = 0; i < distribution->point_count; i++)
+		put_point(out, sample, labels, distribution->points[i].at, distribution->points[i].value);
+	if (sample->kind == METRIC_HISTOGRAM)
+		put_point(out, sample, labels, INFINITY, (double)distribution->count);
+	if (distribution->has_totals) {
+		put_sample(out, sample->name, "_sum", labels, distribution->sum * sample->scale);
+		put_sample(out, sample->name, "_count", labels, (double)distribution->count);
+	}
+}
+
+static struct family *find(const struct exposition *exposition, const char *name, size_t length)
+{
+	struct family *family;
+	HASH_FIND(hh, exposition->families, name, length, family);
+	return family;
+}
+
+/* The length of what comes before `suffix`, or 0. */
+static size_t stem_length(const char *name, const char *suffix)
+{
+	size_t length = strlen(name), suffix_length = strlen(suffix);
+	return length > suffix_length && strcmp(name + length - suffix_length, suffix) == 0
+	               ? length - suffix_length
+	               : 0;
+}
+
+/* Whether one family's sample names, such as x_count, would be another's. */
+static bool names_overlap(const struct exposition *exposition, const char *name, enum metric_kind kind)
+{
+	static const char *const suffixes[] = {"_count", "_sum", "_bucket", "_total"};
+	for (size_t i = 0; i < sizeof(suffixes) / sizeof(*suffixes); i++) {
+		bool of_total = strcmp(suffixes[i], "_total") == 0;
+		const struct family *stem = find(exposition, name, stem_length(name, suffixes[i]));
+		if (stem && (of_total ? stem->kind == METRIC_TOTAL : stem->kind >= METRIC_HISTOGRAM))
+			return true;
+		char longer[NAME_MAX_SIZE + 8];
+		size_t length = (size_t)snprintf(longer, sizeof(longer), "%s%s", name, suffixes[i]);
+		if ((of_total ? kind == METRIC_TOTAL : kind >= METRIC_HISTOGRAM) &&
+		    find(exposition, longer, length))
+			return true;
+	}
+	return false;
+}
+
+/* Prometheus keeps some endings for distributions, but OpenTelemetry's gauges have them too. */
+static const char *type_name(const struct exposition *exposition, const struct exposed *sample)
+{
+	static const char *const names[] = {[METRIC_GAUGE] = "gauge",
+	                                    [METRIC_TOTAL] = "counter",
+	                                    [METRIC_HISTOGRAM] = "histogram",
+	                                    [METRIC_SUMMARY] = "summary"};
+	for (size_t i = 0; i < sizeof(distribution_suffixes) / sizeof(*distribution_suffixes); i++)
+		if (!exposition->open_metrics && sample->kind == METRIC_GAUGE &&
+		    stem_length(sample->name, distribution_suffixes[i]))
+			return "untyped";
+	return names[sample->kind];
+}
+
+static struct family *family_of(struct exposition *exposition, const struct exposed *sample)
+{
+	size_t length =
+	        sample->kind == METRIC_TOTAL ? stem_length(sample->name, "_total") : strlen(sample->name);
+	struct family *family = find(exposition, sample->name, length);
+	if (family || !length || length >= NAME_MAX_SIZE)
+		return family;
+	family = must(calloc(1, sizeof(*family) + length + 1));
+	memcpy(family->name, sample->name, length);
+	if (names_overlap(exposition, family->name, sample->kind)) {
+		free(family);
+		return NULL;
+	}
+	family->kind = sample->kind;
+	HASH_ADD_KEYPTR(hh, exposition->families, family->name, length, family);
+
+	const char *name = exposition->open_metrics ? family->name : sample->name;
+	const char *const header[] = {"# TYPE ",   name, " ", type_name(exposition, sample),
+	                              "\n# HELP ", name, " "};
+	for (size_t i = 0; i < sizeof(header) / sizeof(*header); i++)
+		put(&family->text, header[i]);
+	put_escaped(&family->text, *sample->help ? sample->help : name, exposition->open_metrics);
+	put(&family->text, "\n");
+	return family;
+}
+
+/* Two metrics of a process whose names come out the same would give one series two samples. */
+static bool are_alike(const struct metric *first, const struct metric *second)
+{
+	if (!first || !second)
+		return first == second;
+	if (first->origin == METRIC_CATALOGUE && second->origin == METRIC_CATALOGUE)
+		return true;
+	return first->origin == second->origin && strcmp(first->name, second->name) == 0 &&
+	       strcmp(first->provider, second->provider) == 0;
+}
+
+void exposition_add(struct exposition *exposition, const struct exposed *sample)
+{
+	struct family *family = family_of(exposition, sample);
+	struct builder *labels = &exposition->labels;
+	size_t subject_size = labels->size;
+	bool fits = family && !family->closed && family->kind == sample->kind &&
+	            (family->subject != exposition->subject || are_alike(family->source, sample->source));
+	for (size_t i = 0; fits && i < sample->tag_count; i++)
+		fits = put_tag(labels, &sample->tags[i]);
+	if (fits) {
+		family->subject = exposition->subject;
+		family->source = sample->source;
+		if (sample->distribution)
+			put_distribution(&family->text, sample, labels);
+		else
+			put_sample(&family->text, sample->name, "", labels, sample->value);
+	} else {
+		exposition->conflicts++;
+	}
+	labels->size = subject_size;
+}
+
+void exposition_close_families(struct exposition *exposition)
+{
+	for (struct family *family = exposition->families; family; family = family->hh.next)
+		family->closed = true;
+}
+
+static void free_text(const void *text, size_t size, void *unused)
+{
+	(void)size;
+	(void)unused;
+	free((void *)text);
+}
+
+void exposition_finish(struct exposition *exposition, struct evbuffer *out)
+{
+	struct family *family = exposition->families;
+	HASH_CLEAR(hh, exposition->families);
+	for (struct family *next; family; family = next) {
+		next = family->hh.next;
+		must(family->text.failed || exposition->labels.failed ? NULL : family);
+		evbuffer_add_reference(out, family->text.data, family->text.size, free_text, NULL);
+		free(family);
+	}
+	if (exposition->open_metrics)
+		evbuffer_add_printf(out, "# EOF\n");
+	builder_fini(&exposition->labels);
+}

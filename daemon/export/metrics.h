@@ -1,0 +1,26 @@
+/* What /metrics holds: every process's series, and the daemon's own health. See docs/metrics.md. */
+#ifndef PITCHPIPE_EXPORT_METRICS_H
+#define PITCHPIPE_EXPORT_METRICS_H
+
+#include <event2/buffer.h>
+
+#include "daemon/collect/collect.h"
+#include "daemon/health.h"
+
+enum { JIT_TOTAL_COUNT = 3, RUNTIME_KIND_COUNT = RUNTIME_PITCHPIPE + 1 };
+
+struct metrics {
+	struct collector *collector;
+	struct health *health;
+	bool dotnet_monitor_names;
+	/* A process can end between two scrapes, so its final totals are summed here. */
+	struct ended_processes {
+		uint64_t count;
+		double jit_totals[JIT_TOTAL_COUNT];
+	} ended[RUNTIME_KIND_COUNT];
+};
+
+void metrics_count_ended(struct metrics *metrics, const struct process *process);
+void metrics_write(struct metrics *metrics, bool open_metrics, struct evbuffer *out);
+
+#endif

@@ -1,0 +1,127 @@
+#include "daemon/http/guard.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+#include <uthash.h>
+
+#include "daemon/log.h"
+#include "daemon/service/convert.h"
+#include "daemon/service/endpoint.h"
+#include "daemon/service/token_file.h"
+
+struct rate {
+	uint64_t spacing_ns;
+	unsigned burst;
+};
+
+static const struct rate guess_rate = {.spacing_ns = 1000000000, .burst = 10};
+static const struct rate change_rate = {.spacing_ns = 200000000, .burst = 20};
+
+bool token_load(struct token *token, const char *path, const char *name)
+{
+	*token = (struct token){.configured = path};
+	char text[TOKEN_SIZE];
+	const char *problem = path ? token_file_read(path, text) : NULL;
+	if (problem)
+		return log_failure("%s: %s", name, problem);
+	if (path)
+		SHA256((const uint8_t *)text, strlen(text), token->digest);
+	explicit_bzero(text, sizeof(text));
+	return true;
+}
+
+/*
+ * Another site can point a name of its own at this host, and so read it as its own origin. That takes a
+ * name in the public DNS, so addresses and names with no dot are safe, and under TLS all are.
+ */
+static bool host_is_ours(const struct guard *guard, const char *authority)
+{
+	char host[HOST_REASON_SIZE], own[HOST_NAME_MAX + 1];
+	snprintf(host, sizeof(host), "%.*s", (int)strcspn(authority, ":"), authority);
+	if (*host == '[' || !strchr(host, '.') || host_is_address(host) ||
+	    (gethostname(own, sizeof(own)) == 0 && strcasecmp(host, own) == 0))
+		return true;
+	const struct text_list *allowed = guard->allowed_hosts;
+	while (allowed && fnmatch(allowed->text, host, FNM_CASEFOLD) != 0)
+		allowed = allowed->next;
+	return allowed;
+}
+
+struct refusal guard_check_site(const struct guard *guard, const struct exchange *exchange,
+                                bool is_front_page)
+{
+	const char *host = exchange_header(exchange, "Host");
+	if (!exchange->encrypted && !host_is_ours(guard, host))
+		return (struct refusal){HTTP_DENIED,
+		                        "this host name is not among the daemon's allowed-hosts"};
+
+	const char *origin = exchange_header(exchange, "Origin");
+	const char *origin_host = strstr(origin, "://");
+	const char *site = exchange_header(exchange, "Sec-Fetch-Site");
+	bool foreign_origin = *origin && (!origin_host || strcasecmp(origin_host + 3, host) != 0);
+	bool foreign_site = *site && strcmp(site, "same-origin") != 0 && strcmp(site, "none") != 0;
+	if (foreign_origin || (foreign_site && !is_front_page))
+		return (struct refusal){HTTP_DENIED, "requests from other web sites are refused"};
+	return (struct refusal){0};
+}
+
+static bool is_spent(uint64_t full_ns, const struct rate *rate)
+{
+	return full_ns > monotonic_now_ns() + (rate->burst - 1) * rate->spacing_ns;
+}
+
+static void spend(uint64_t *full_ns, const struct rate *rate)
+{
+	uint64_t now_ns = monotonic_now_ns();
+	*full_ns = (*full_ns > now_ns ? *full_ns : now_ns) + rate->spacing_ns;
+}
+
+static bool holds_token(const struct token *token, const char *authorization)
+{
+	static const char scheme[] = "Bearer ";
+	if (strncasecmp(authorization, scheme, strlen(scheme)) != 0)
+		return false;
+	const char *offered = authorization + strlen(scheme);
+	offered += strspn(offered, " ");
+	uint8_t digest[SHA256_DIGEST_LENGTH];
+	SHA256((const uint8_t *)offered, strlen(offered), digest);
+	return CRYPTO_memcmp(digest, token->digest, sizeof(digest)) == 0;
+}
+
+struct refusal guard_check_token(struct guard *guard, const struct exchange *exchange, bool changes_target)
+{
+	unsigned hash;
+	HASH_VALUE(exchange->peer, strlen(exchange->peer), hash);
+	struct allowances *peer = &guard->peers[hash % GUARD_PEER_SLOTS];
+	const char *authorization = exchange_header(exchange, "Authorization");
+	if (!guard->token.configured)
+		return (struct refusal){HTTP_DENIED,
+		                        "this needs a token, and the daemon has none: give it a token-file"};
+	if (!exchange->encrypted && !host_is_loopback(exchange->peer))
+		return (struct refusal){HTTP_DENIED, "this needs TLS from anywhere but loopback"};
+	if (!*authorization)
+		return (struct refusal){HTTP_UNAUTHORIZED, "this needs the token"};
+	if (is_spent(peer->guesses_ns, &guess_rate))
+		return (struct refusal){HTTP_TOO_MANY_REQUESTS, "too many wrong tokens from this address"};
+	if (!holds_token(&guard->token, authorization)) {
+		spend(&peer->guesses_ns, &guess_rate);
+		return (struct refusal){HTTP_UNAUTHORIZED, "the token is wrong"};
+	}
+	if (changes_target && is_spent(peer->changes_ns, &change_rate))
+		return (struct refusal){HTTP_TOO_MANY_REQUESTS,
+		                        "too many pitches and budget changes from this address"};
+	if (changes_target)
+		spend(&peer->changes_ns, &change_rate);
+	return (struct refusal){0};
+}
+
+bool guard_may_log_refusal(struct guard *guard)
+{
+	static const struct rate log_rate = {.spacing_ns = 1000000000, .burst = 100};
+	if (is_spent(guard->log_allowance_ns, &log_rate))
+		return false;
+	spend(&guard->log_allowance_ns, &log_rate);
+	return true;
+}

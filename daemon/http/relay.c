@@ -1,0 +1,173 @@
+#include "daemon/http/relay.h"
+
+#include <stdlib.h>
+
+#include "daemon/audit.h"
+#include "daemon/log.h"
+#include "daemon/service/json.h"
+#include "daemon/service/wire.h"
+#include "daemon/tracked.h"
+
+struct relay {
+	struct api *api;
+	struct exchange *exchange;
+	struct service_call *call;
+	Pp__Request__Verb verb;
+	enum relay_form form;
+	bool has_target;
+	bool streaming;
+	uint64_t next_history_row;
+	struct audit audit;
+};
+
+static int status_of(const Pp__Error *error)
+{
+	switch (error->code) {
+	case PP__ERROR__CODE__BAD_REQUEST:
+		return HTTP_BADREQUEST;
+	case PP__ERROR__CODE__NOT_FOUND:
+		return HTTP_NOTFOUND;
+	case PP__ERROR__CODE__AMBIGUOUS:
+		return HTTP_CONFLICT;
+	case PP__ERROR__CODE__DENIED:
+		return HTTP_DENIED;
+	case PP__ERROR__CODE__UNSUPPORTED:
+		return HTTP_UNPROCESSABLE;
+	default:
+		return HTTP_BAD_GATEWAY;
+	}
+}
+
+static void respond(struct relay *relay, const Pp__Reply *reply)
+{
+	struct exchange *exchange = relay->exchange;
+	if (relay->form == RELAY_FRAMES) {
+		wire_write_reply(exchange->body, reply);
+		exchange_respond(exchange, HTTP_OK, CONTROL_MEDIA_TYPE);
+	} else if (reply->error) {
+		exchange_refuse(exchange, status_of(reply->error), reply->error->message);
+	} else if (relay->verb == PP__REQUEST__VERB__PROFILE) {
+		evbuffer_add(exchange->body, reply->profile.data, reply->profile.len);
+		exchange_respond(exchange, HTTP_OK, "application/octet-stream");
+	} else {
+		exchange_add_json(exchange, result_json(relay->verb, reply));
+		exchange_respond(exchange, HTTP_OK, "application/json");
+	}
+}
+
+static void add_event(struct exchange *exchange, const char *name, json_t *data)
+{
+	evbuffer_add_printf(exchange->body, "event: %s\ndata: ", name);
+	exchange_add_json(exchange, data);
+	evbuffer_add(exchange->body, "\n", 1);
+}
+
+static void add_events(struct relay *relay, const Pp__Reply *reply)
+{
+	struct exchange *exchange = relay->exchange;
+	if (*reply->notice)
+		add_event(exchange, "notice", json_pack("{s:s}", "message", reply->notice));
+	if (reply->last) {
+		add_event(exchange, "end",
+		          json_pack("{s:s}", "message",
+		                    reply->error ? reply->error->message : "the process has ended"));
+	} else if (!relay->has_target) {
+		add_event(exchange, "processes", processes_json(reply));
+	} else if (reply->n_processes) {
+		const struct process *process = collector_find(service_collector(relay->api->service),
+		                                               (pid_t)reply->processes[0]->pid);
+		add_event(exchange, "process", process_json(reply->processes[0]));
+		if (process)
+			add_event(exchange, "history",
+			          history_json(tracked_history(process), &relay->next_history_row));
+	}
+}
+
+static void on_reply(void *context, const Pp__Reply *reply)
+{
+	struct relay *relay = context;
+	struct exchange *exchange = relay->exchange;
+	audit_reply(&relay->audit, reply);
+	if (!relay->streaming && reply->last) {
+		respond(relay, reply);
+		free(relay);
+		return;
+	}
+	/* A refusal ends the exchange without on_abandoned. */
+	if (!relay->streaming &&
+	    !exchange_start_stream(exchange,
+	                           relay->form == RELAY_FRAMES ? CONTROL_MEDIA_TYPE : "text/event-stream")) {
+		service_cancel(relay->call);
+		free(relay);
+		return;
+	}
+	relay->streaming = true;
+	if (!reply->last && exchange_lags(exchange)) {
+		relay->api->health->replies_skipped++;
+		return;
+	}
+	if (relay->form == RELAY_FRAMES)
+		wire_write_reply(exchange->body, reply);
+	else
+		add_events(relay, reply);
+	exchange_flush(exchange);
+	if (reply->last) {
+		exchange_end_stream(exchange);
+		free(relay);
+	}
+}
+
+static void on_abandoned(void *context)
+{
+	struct relay *relay = context;
+	audit_abandon(&relay->audit);
+	service_cancel(relay->call);
+	free(relay);
+}
+
+void relay_refusal(struct api *api, struct exchange *exchange, struct refusal refusal)
+{
+	if (refusal.status == HTTP_TOO_MANY_REQUESTS) {
+		api->health->requests_throttled++;
+		exchange_add_header(exchange, "Retry-After", "1");
+	} else {
+		api->health->requests_denied++;
+	}
+	if (refusal.status == HTTP_UNAUTHORIZED)
+		exchange_add_header(exchange, "WWW-Authenticate", "Bearer");
+	exchange_refuse(exchange, refusal.status, refusal.message);
+}
+
+void relay_request(struct api *api, struct exchange *exchange, const Pp__Request *request,
+                   enum relay_form form)
+{
+	char who[96];
+	snprintf(who, sizeof(who), "%s over %s", exchange->peer, exchange->encrypted ? "HTTPS" : "HTTP");
+	struct audit audit;
+	audit_begin(&audit, who, request);
+
+	bool offers_token = *exchange_header(exchange, "Authorization") && api->guard.token.configured;
+	struct caller caller = {.sees_all = true,
+	                        .may_act = offers_token || request_needs_authority(request)};
+	struct refusal refusal = {0};
+	if (caller.may_act)
+		refusal = guard_check_token(&api->guard, exchange, request_changes_target(request));
+	if (refusal.status) {
+		char outcome[160];
+		snprintf(outcome, sizeof(outcome), "refused: %s", refusal.message);
+		if (guard_may_log_refusal(&api->guard))
+			audit_outcome(&audit, outcome);
+		relay_refusal(api, exchange, refusal);
+		return;
+	}
+	struct relay *relay = must(malloc(sizeof(*relay)));
+	*relay = (struct relay){.api = api,
+	                        .exchange = exchange,
+	                        .call = service_call(api->service, &caller, request, on_reply, relay),
+	                        .verb = request->verb,
+	                        .form = form,
+	                        .has_target = request->pid,
+	                        .audit = audit};
+	exchange->on_abandoned = on_abandoned;
+	exchange->context = relay;
+}
