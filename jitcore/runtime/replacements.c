@@ -5,6 +5,7 @@
 #include "jitcore/runtime/alloc.h"
 #include "jitcore/runtime/corlib.h"
 #include "jitcore/runtime/icall.h"
+#include "jitcore/runtime/icalls/normalization.h"
 #include "jitcore/runtime/invoke.h"
 #include "jitcore/runtime/throw.h"
 
@@ -82,5 +83,8 @@ const struct icall replacement_icalls[] = {
         ICALL("CreateComparer", create_equality_comparer),
         ICALL_TYPE("Comparer`1"),
         ICALL("CreateComparer", create_comparer),
+        ICALL_TYPE("Normalization"),
+        ICALL("Normalize(String,NormalizationForm)", string_normalize),
+        ICALL("IsNormalized(String,NormalizationForm)", string_is_normalized),
         ICALL_END,
 };
