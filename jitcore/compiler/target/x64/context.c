@@ -35,5 +35,8 @@ void arch_fill_with_traps(void *code, size_t size)
 
 int32_t arch_thread_offset(void)
 {
-	return (int32_t)((char *)&arch_thread - (char *)__builtin_thread_pointer());
+	/* Folding the subtraction gives an instruction that the linker cannot relax. */
+	char *volatile address = (char *)&arch_thread;
+
+	return (int32_t)(address - (char *)__builtin_thread_pointer());
 }
