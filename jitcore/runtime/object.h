@@ -77,7 +77,7 @@ static inline bool slot_is_filled(low_address slot)
 }
 
 /* type_is_assignable(), remembered. */
-bool vtable_is_assignable(const struct vtable *from, const struct vtable *to);
+bool vtable_is_assignable(struct vtable *from, const struct vtable *to);
 
 /* Whether a variable of a laid-out type can keep an object alive. */
 static inline bool variable_has_references(const struct type *type)

@@ -1,6 +1,7 @@
 /* Classes at run time: vtables, and the casts that compare them. */
 #include "jitcore/compiler/helpers.h"
 #include "jitcore/runtime/alloc.h"
+#include "jitcore/runtime/dispatch.h"
 #include "jitcore/runtime/heap.h"
 #include "jitcore/runtime/methods.h"
 #include "jitcore/runtime/throw.h"
@@ -8,7 +9,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum { MOST_SLOTS = 1 << 16, CAST_CACHE_BITS = 10 };
+enum { MOST_SLOTS = 1 << 16 };
 
 static const union {
 	struct dispatch_table table;
@@ -122,28 +123,25 @@ struct vtable *vtable_require(struct type *type)
 	return MUST(vtable_of(type, &error_));
 }
 
-/* Each entry is a pair of vtables, with the answer in the lowest bit. A clash replaces it. */
-static _Atomic uint64_t cast_cache[1 << CAST_CACHE_BITS];
+/* A class's dispatch table also remembers its casts, under the target's vtable. */
+enum { CAST_UNKNOWN, CAST_FAILS, CAST_SUCCEEDS };
 
-static __attribute__((noinline)) bool remember_cast(const struct vtable *from, const struct vtable *to,
-                                                    _Atomic uint64_t *entry, uint64_t pair)
+static __attribute__((noinline)) bool remember_cast(struct vtable *from, const struct vtable *to)
 {
 	struct type *target = to->type->is_nullable ? to->type->arguments->types[0] : to->type;
 	bool answer = type_is_assignable(from->type, target);
 
-	atomic_store_explicit(entry, pair | answer, memory_order_relaxed);
+	dispatch_insert(from, to_low(to), answer ? CAST_SUCCEEDS : CAST_FAILS);
 	return answer;
 }
 
-bool vtable_is_assignable(const struct vtable *from, const struct vtable *to)
+bool vtable_is_assignable(struct vtable *from, const struct vtable *to)
 {
 	if (from == to)
 		return true;
-	uint64_t pair = (uint64_t)to_low(from) << 32 | to_low(to);
-	_Atomic uint64_t *entry = &cast_cache[pair * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CAST_CACHE_BITS)];
-	uint64_t difference = atomic_load_explicit(entry, memory_order_relaxed) ^ pair;
+	low_address known = dispatch_find(from, to_low(to));
 
-	return difference <= 1 ? difference : remember_cast(from, to, entry, pair);
+	return known == CAST_UNKNOWN ? remember_cast(from, to) : known == CAST_SUCCEEDS;
 }
 
 struct object *helper_is_instance(struct object *object, struct vtable *vtable)
