@@ -41,7 +41,9 @@
 	X(diagnostics, "diagnostics", SWITCH, true, 0, 0, "open the diagnostics socket; on by default")      \
 	X(jitdump, "jitdump", PATH, NULL, 0, 0, "write jit-PID.dump, for perf, in this folder")              \
 	X(suspend_signal, "suspend-signal", NUMBER, 40, 1, 64,                                               \
-	  "the signal that stops threads for collections and cycles")
+	  "the signal that stops threads for collections and cycles")                                        \
+	X(restart_signal, "restart-signal", NUMBER, 41, 1, 64,                                               \
+	  "a second signal, which libgc may send to a thread while it attaches")
 
 enum tiering_choice { TIERING_AUTO, TIERING_BASELINE, TIERING_OPTIMIZED };
 

@@ -4,6 +4,7 @@ AC_DEFUN([PP_JITCORE], [
   PKG_CHECK_MODULES([FFI], [libffi])
   AC_CHECK_LIB([unistring], [u16_mbtouc_aux], [UNISTRING_LIBS=-lunistring], [AC_MSG_ERROR([libunistring is missing])])
   AC_SUBST([UNISTRING_LIBS])
+  AC_CHECK_HEADERS([sys/sdt.h])
   PKG_CHECK_MODULES([ZLIB], [zlib])
   PKG_CHECK_MODULES([MD], [libmd])
   AC_DEFINE([GC_THREADS], [1], [libgc is used from many threads.])

@@ -176,7 +176,7 @@ enum histogram_id histogram_find(const char *name);
 
 /* Bucket i holds what is longer than bucket i - 1 allows and at most 2^i microseconds; the last has no limit.
  */
-enum { HISTOGRAM_BUCKETS = 24 };
+enum { HISTOGRAM_BUCKETS = 29 };
 
 /* In seconds; infinite for the last bucket. */
 double histogram_upper_bound(unsigned bucket);

@@ -23,14 +23,14 @@ struct entry_cell {
 	const void *_Atomic code;
 	union {
 		void (*function)(void); /* CELL_NATIVE */
-		struct code_body
-		        *body; /* CELL_METHOD: the current body, linked or not; under the code lock */
-		unsigned slot; /* CELL_SLOT */
+		struct code_body *body; /* CELL_METHOD: the latest; private to code/ */
+		unsigned slot;          /* CELL_SLOT */
 	};
 	int32_t countdown; /* calls and loop turns left until the next tier; racy on purpose */
 	uint8_t kind;      /* enum cell_kind */
 	uint8_t next_tier; /* enum tier that the next compilation uses */
 	_Atomic bool is_compiling;
+	_Atomic bool is_dead;           /* since cell_free() */
 	struct method *method;          /* NULL for helpers and slots */
 	struct method_tiering *tiering; /* made once the method is warm; outlives its bodies */
 };

@@ -41,3 +41,8 @@ const void *code_relink(struct entry_cell *cell);
 
 /* The body that holds `pc`, or NULL. `pc` must be running or outside the heaps. Async-signal-safe. */
 struct code_body *code_find(const void *pc);
+
+enum { CODE_NAME_BYTES = 128 };
+
+/* "Space.Type.Method", cut to fit. Async-signal-safe, unlike method_format(). */
+void code_short_name(const struct code_body *body, char name[CODE_NAME_BYTES]);

@@ -5,7 +5,7 @@
 
 enum suspend_reason { SUSPEND_PITCH, SUSPEND_COLLECTION, SUSPEND_REASON_COUNT };
 
-enum { DURATION_BUCKETS = 24 };
+enum { DURATION_BUCKETS = 29 };
 
 /* Bucket i ends at 2^i microseconds, inclusive; the last has no end. Not cumulative. */
 struct duration_histogram {
@@ -20,3 +20,6 @@ struct suspend_stats {
 
 /* Any thread; it never waits for a suspension. `count` is always the sum of the buckets. */
 struct suspend_stats suspend_stats(enum suspend_reason reason);
+
+/* For the thread that ends a suspension. */
+void suspend_stats_record(enum suspend_reason reason, uint64_t suspension_ns, uint64_t pause_ns);

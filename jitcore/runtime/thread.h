@@ -16,7 +16,7 @@
 
 struct object;
 
-enum { SAVED_REGISTER_WORDS = 40 };
+enum { THREAD_MOST_NUMBER = 32767, SAVED_REGISTER_WORDS = 40 };
 
 /* What a thread left behind when it last went outside managed mode. */
 struct saved_registers {
@@ -25,7 +25,7 @@ struct saved_registers {
 	const void *words[SAVED_REGISTER_WORDS];
 };
 
-/* The collector reads all of it. A member belongs to the thread itself unless it says otherwise. */
+/* The collector reads it up to `state`. A member belongs to the thread itself unless it says otherwise. */
 struct thread {
 	struct exit_record exit;
 
@@ -44,7 +44,7 @@ struct thread {
 	/* For thread.c and suspend.c. */
 	_Atomic uint32_t state;
 	struct saved_registers saved;
-	const void *stopped_stack, *stopped_pc;
+	const void *stopped_stack;
 	struct thread *next, *prev;
 };
 
@@ -53,6 +53,8 @@ static inline struct thread *thread_current(void)
 {
 	return (struct thread *)arch_thread;
 }
+
+bool thread_is_in_managed_mode(void);
 
 /*
  * Starts libgc, so set its options first, and attaches the caller, outside managed mode. It takes over
@@ -94,3 +96,13 @@ bool thread_start(const char *name, size_t stack_size, void (*run)(void *argumen
 
 /* The same for a thread that is never attached, and has every signal blocked. */
 bool thread_start_native(const char *name, void *(*run)(void *argument), void *argument, struct error *error);
+
+/* For each turn of a loop that waits for another thread. */
+static inline void thread_spin_pause(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+	__builtin_ia32_pause();
+#else
+	__asm__ volatile("yield");
+#endif
+}
