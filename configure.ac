@@ -7,9 +7,9 @@ AM_INIT_AUTOMAKE([foreign subdir-objects tar-pax -Wall])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
 AM_PROG_AS
 AM_PROG_AR
-AC_USE_SYSTEM_EXTENSIONS
 AC_SYS_LARGEFILE
 AC_CANONICAL_HOST
 dnl Every library is position independent, so each file is compiled once.

@@ -32,6 +32,18 @@ static uint64_t clock_ns(clockid_t clock)
 	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
+void *message_copy(const ProtobufCMessage *message)
+{
+	uint8_t *packed = malloc(protobuf_c_message_get_packed_size(message) + 1);
+	void *copy = packed ? protobuf_c_message_unpack(message->descriptor, NULL,
+	                                                protobuf_c_message_pack(message, packed), packed)
+	                    : NULL;
+	if (!copy)
+		abort();
+	free(packed);
+	return copy;
+}
+
 uint64_t monotonic_now_ns(void)
 {
 	return clock_ns(CLOCK_MONOTONIC);

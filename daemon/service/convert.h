@@ -12,6 +12,8 @@ void arena_init(struct obstack *arena);
 #define ARENA_ARRAY(arena, type, count) ((type *)obstack_alloc(arena, (int)(sizeof(type) * (count))))
 /* A message with its default values. */
 void *arena_message(struct obstack *arena, const ProtobufCMessageDescriptor *type);
+/* A deep copy, outside any arena. The caller frees it with its free_unpacked(). */
+void *message_copy(const ProtobufCMessage *message);
 
 uint64_t monotonic_now_ns(void);
 /* A moment of the monotonic clock, by the wall clock as that is set now. */

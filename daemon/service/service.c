@@ -63,18 +63,6 @@ static struct watched *watched_of(const struct process *process)
 	return process->user;
 }
 
-static void *copy_message(const ProtobufCMessage *message)
-{
-	uint8_t *packed = malloc(protobuf_c_message_get_packed_size(message) + 1);
-	void *copy = packed ? protobuf_c_message_unpack(message->descriptor, NULL,
-	                                                protobuf_c_message_pack(message, packed), packed)
-	                    : NULL;
-	if (!copy)
-		abort();
-	free(packed);
-	return copy;
-}
-
 static void set_following(struct service_call *call, bool following)
 {
 	if (call->following == following)
@@ -213,6 +201,12 @@ static void watch_all(struct service_call *call)
 	struct timeval pace = {.tv_sec = interval_ms / 1000, .tv_usec = interval_ms % 1000 * 1000};
 	if (call->request->interval_seconds)
 		pace = (struct timeval){.tv_sec = call->request->interval_seconds};
+	/* A collector made for this call samples in step with it; lagging a little gives each list new
+	 * values. */
+	static const struct timeval lag = {.tv_usec = 100000};
+	if (call->state == CALL_NEW)
+		timeradd(&pace, &lag, &pace);
+	call->state = CALL_RUNNING;
 	evtimer_add(call->wake, &pace);
 	send_list(call, false);
 }
@@ -408,7 +402,7 @@ static void fail_not_found(struct service_call *call)
 		fail(call, PP__ERROR__CODE__NOT_FOUND, "process %u belongs to another user", request->pid);
 	} else {
 		collector_explain(call->service->collector, (pid_t)request->pid, reason);
-		fail(call, PP__ERROR__CODE__NOT_FOUND, "%s", reason);
+		fail(call, PP__ERROR__CODE__NOT_FOUND, "pid %u: %s", request->pid, reason);
 	}
 }
 
@@ -497,7 +491,7 @@ struct service_call *service_call(struct service *service, const struct caller *
 		abort();
 	*call = (struct service_call){.service = service,
 	                              .caller = *caller,
-	                              .request = copy_message(&request->base),
+	                              .request = message_copy(&request->base),
 	                              .on_reply = on_reply,
 	                              .context = context,
 	                              .wake = evtimer_new(service->base, on_wake, call)};
@@ -526,7 +520,7 @@ static void keep_if_among_worst(struct watched *watched, const Pp__Suspension *s
 		watched->worst[place] = watched->worst[place - 1];
 	if (place == WORST_KEPT)
 		return;
-	watched->worst[place] = copy_message(&suspension->base);
+	watched->worst[place] = message_copy(&suspension->base);
 	if (watched->worst_count == WORST_KEPT)
 		pp__suspension__free_unpacked(watched->worst[WORST_KEPT], NULL);
 	else

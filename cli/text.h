@@ -1,0 +1,43 @@
+/* Figures and untrusted text, made fit for a terminal. Nothing here depends on the numeric locale. */
+#ifndef CLI_TEXT_H
+#define CLI_TEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Returned by value, so that `text_bytes(n).text` can be an argument. */
+struct figure {
+	char text[48];
+};
+
+/* The shortest spelling that reads back as the same double. */
+struct figure text_exact(double value);
+/* With thousands separators and up to three decimals: 1,234.5 */
+struct figure text_number(double value);
+/* From ten million up, as 12.3M; otherwise like text_number(). */
+struct figure text_abbreviated(double value);
+struct figure text_bytes(double bytes);
+struct figure text_seconds(double seconds);
+
+/*
+ * If the UTF-8 text starts with what could steer a terminal (a C0 or C1 control, a line separator or a change
+ * of writing direction), gives that character's code and length. Otherwise returns 0.
+ */
+size_t text_steering(const char *text, unsigned *code);
+/* Overwrites each such character with '?'. */
+void text_disarm(char *text);
+
+/* In terminal columns. */
+size_t text_width(const char *text);
+/* The length in bytes of the longest start of `text` that fits in `columns`. */
+size_t text_fit(const char *text, size_t columns);
+
+enum { TEXT_GLYPH_SIZE = 3 }; /* the most bytes that a column of a graph takes */
+
+/* One column for each value, scaled from the least to the greatest. `out` needs TEXT_GLYPH_SIZE * count + 1.
+ */
+void text_sparkline(char *out, const double *values, size_t count);
+/* A bar of `columns`, rounded up to a whole one. `out` needs TEXT_GLYPH_SIZE * ceil(columns) + 1. */
+void text_bar(char *out, double columns);
+
+#endif

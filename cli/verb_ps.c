@@ -1,0 +1,44 @@
+#include <pwd.h>
+#include <stdlib.h>
+
+#include "cli/client.h"
+#include "cli/series.h"
+#include "cli/verbs.h"
+
+static void add_process(struct page *page, const Pp__Process *process)
+{
+	const struct passwd *user = getpwuid(process->uid);
+	page_row(page, STYLE_PLAIN);
+	page_cellf(page, "%u", process->pid);
+	page_cell(page, process->name);
+	page_cellf(page, "%s %s", process->runtime, process->version);
+	if (user)
+		page_cell(page, user->pw_name);
+	else
+		page_cellf(page, "%u", process->uid);
+	page_cell(page, text_uptime(process->uptime_seconds).text);
+	page_cell(page, *process->container ? process->container : *process->unit ? process->unit : "-");
+	page_cell(page, process->command_line);
+	if (*process->unreachable)
+		page_line(page, STYLE_ALERT, "    unreachable: %s", process->unreachable);
+}
+
+static void lay_out(struct page *page, const Pp__Reply *reply, const struct options *options)
+{
+	(void)options;
+	static const struct column columns[] = {
+	        {"PID", .right_aligned = true}, {"NAME", .elastic = true},
+	        {.title = "RUNTIME"},           {.title = "USER"},
+	        {"UP", .right_aligned = true},  {"WHERE", .elastic = true},
+	        {"COMMAND", .elastic = true},
+	};
+	page_table(page, columns, ARRAY_LENGTH(columns));
+	for (size_t i = 0; i < reply->n_processes; i++)
+		add_process(page, reply->processes[i]);
+	page_end_table(page);
+}
+
+int verb_ps(const struct options *options)
+{
+	return client_report(options, request_for(PP__REQUEST__VERB__LIST), lay_out);
+}
