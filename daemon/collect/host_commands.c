@@ -34,12 +34,14 @@ static bool is_listed_provider(struct cursor *in)
 	       level == TRACING_LEVEL_CRITICAL && is_safe_interval(arguments);
 }
 
-static const char *check_session(struct cursor in)
+static const char *check_session(struct cursor in, bool has_stack_switch)
 {
 	if (cursor_u32(&in) != TRACING_BUFFER_MB)
 		return "its buffer size is not the listed one";
 	if (cursor_u32(&in) != TRACING_FORMAT_NETTRACE || cursor_u8(&in) != 0)
 		return "it asks for rundown, or for a format other than nettrace";
+	if (has_stack_switch && cursor_u8(&in) != 0)
+		return "it asks for stacks";
 	uint32_t count = cursor_u32(&in);
 	if (count == 0 || count > TRACING_MAX_PROVIDERS)
 		return "it has no providers, or too many";
@@ -56,7 +58,8 @@ const char *host_check_command(const uint8_t *message, size_t size)
 		return "it is not exactly one frame";
 	switch (frame.command) {
 	case IPC_COLLECT_TRACING2:
-		return check_session(frame.payload);
+	case IPC_COLLECT_TRACING3:
+		return check_session(frame.payload, frame.command == IPC_COLLECT_TRACING3);
 	case IPC_STOP_TRACING:
 		return frame.payload.left == sizeof(uint64_t) ? NULL : "it holds no session id";
 	case IPC_PROCESS_INFO2:

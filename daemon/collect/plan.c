@@ -6,7 +6,12 @@
 #include "proto/ipc.h"
 #include "proto/nettrace_reader.h"
 
-enum { FIRST_VERSION_WITH_METERS = 6, FIRST_VERSION_WITH_RUNTIME_METER = 9, CLIENT_ID_ROOM = 256 };
+enum {
+	FIRST_VERSION_WITH_METERS = 6,
+	FIRST_VERSION_WITH_RUNTIME_METER = 9,
+	FIRST_VERSION_THAT_OMITS_STACKS = 9,
+	CLIENT_ID_ROOM = 256,
+};
 
 /* The first name of a list if `name` is NULL, else the one after it; NULL at the end. */
 static const char *next_name(const struct builder *names, const char *name)
@@ -70,6 +75,7 @@ void plan_make(struct plan *plan, const struct target *target, bool adopts_meter
 	const struct collect_options *options = &target->collector->options;
 	if (target->process.runtime != RUNTIME_CORECLR || options->depth == COLLECT_IDENTIFY)
 		return;
+	plan->can_omit_stacks = target->major_version >= FIRST_VERSION_THAT_OMITS_STACKS;
 	if (stock_needs_fallback(target)) {
 		unsigned seconds =
 		        options->depth == COLLECT_WATCH ? (options->interval_ms - 1) / 1000 + 1 : 1;
@@ -128,10 +134,12 @@ static void write_meters(struct builder *out, const struct plan *plan, const cha
 struct builder plan_message(const struct plan *plan, const char *client_id)
 {
 	struct builder out = {0};
-	size_t start = ipc_begin(&out, IPC_COLLECT_TRACING2);
+	size_t start = ipc_begin(&out, plan->can_omit_stacks ? IPC_COLLECT_TRACING3 : IPC_COLLECT_TRACING2);
 	builder_u32(&out, TRACING_BUFFER_MB);
 	builder_u32(&out, TRACING_FORMAT_NETTRACE);
 	builder_u8(&out, false); /* rundown would hold up the JIT while it lists every method */
+	if (plan->can_omit_stacks)
+		builder_u8(&out, false); /* a stack walk for each event can cost more than the program */
 	builder_u32(&out, (uint32_t)plan->provider_count);
 	SCOPED_TEXT interval = collect_format(TRACING_INTERVAL_ARGUMENT "%u", plan->counter_interval);
 	for (const char *name = NULL; (name = next_name(&plan->providers, name));)

@@ -7,6 +7,7 @@
 struct target;
 
 struct plan {
+	bool can_omit_stacks;
 	bool gc_events;
 	bool runtime_counters;     /* System.Runtime is among the providers */
 	unsigned counter_interval; /* seconds; 0 without EventCounters */
@@ -27,7 +28,7 @@ bool plan_is_empty(const struct plan *plan);
 bool plan_equals(const struct plan *a, const struct plan *b);
 bool plan_is_within_limits(const struct plan *plan);
 
-/* The CollectTracing2 command. */
+/* The command that starts the session. */
 struct builder plan_message(const struct plan *plan, const char *client_id);
 
 #endif
