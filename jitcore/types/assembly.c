@@ -185,7 +185,8 @@ struct assembly *assembly_load_file(const char *path, struct error *error)
 struct assembly *assembly_find_loaded(const char *name)
 {
 	for (struct assembly *assembly = first_assembly; assembly; assembly = assembly->next)
-		if (!assembly->is_private && strcasecmp(assembly->name, name) == 0)
+		if (strcasecmp(assembly->name, name) == 0 &&
+		    !*image_string(&assembly->image, ASSEMBLY_CULTURE, 1))
 			return assembly;
 	return NULL;
 }

@@ -53,6 +53,7 @@ static bool read_locals(struct method *method, uint32_t token, struct arena *scr
 	}
 	body->locals = locals;
 	body->local_count = count;
+	body->locals_token = token;
 	return true;
 }
 
@@ -140,38 +141,50 @@ static void *append(uint8_t **end, const void *bytes, size_t size)
 }
 
 /* One block holds it all, in order of falling alignment. */
+bool method_give_body(struct method *method, const struct dynamic_body *body, struct error *error)
+{
+	size_t targets_size = body->target_count * sizeof(*body->targets);
+	size_t locals_size = body->body.local_count * sizeof(*body->body.locals);
+	size_t clauses_size = body->body.clause_count * sizeof(*body->body.clauses);
+	struct dynamic_body *copy =
+	        malloc(sizeof(*copy) + targets_size + locals_size + clauses_size + body->body.il_size);
+
+	if (!copy)
+		return error_set(error, ERROR_OUT_OF_MEMORY, "out of memory for the method %s", method->name);
+	uint8_t *end = (uint8_t *)(copy + 1);
+	*copy = *body;
+	copy->targets = append(&end, copy->targets, targets_size);
+	copy->body.locals = append(&end, copy->body.locals, locals_size);
+	copy->body.clauses = append(&end, copy->body.clauses, clauses_size);
+	copy->body.il = append(&end, copy->body.il, copy->body.il_size);
+	method->dynamic = copy;
+	return true;
+}
+
 struct method *method_new_dynamic(struct type *owner, const char *name, const struct signature *signature,
                                   const struct dynamic_body *body, struct error *error)
 {
-	struct dynamic_body copy = body ? *body : (struct dynamic_body){0};
-	size_t targets_size = copy.target_count * sizeof(*copy.targets);
-	size_t locals_size = copy.body.local_count * sizeof(*copy.body.locals);
-	size_t clauses_size = copy.body.clause_count * sizeof(*copy.body.clauses);
 	size_t name_size = strlen(name) + 1;
-	struct method *method = calloc(1, sizeof(*method) + sizeof(copy) + targets_size + locals_size +
-	                                          clauses_size + copy.body.il_size + name_size);
+	struct method *method = calloc(1, sizeof(*method) + name_size);
 
 	if (!method) {
 		error_set(error, ERROR_OUT_OF_MEMORY, "out of memory for the method %s", name);
 		return NULL;
 	}
-	struct dynamic_body *own = (struct dynamic_body *)(method + 1);
-	uint8_t *end = (uint8_t *)(own + 1);
-	copy.targets = append(&end, copy.targets, targets_size);
-	copy.body.locals = append(&end, copy.body.locals, locals_size);
-	copy.body.clauses = append(&end, copy.body.clauses, clauses_size);
-	copy.body.il = append(&end, copy.body.il, copy.body.il_size);
-	*own = copy;
 	method->owner = owner ? owner : type_primitive(TYPE_OBJECT);
-	method->name = append(&end, name, name_size);
+	method->name = memcpy(method + 1, name, name_size);
 	method->attributes = MEMBER_PUBLIC | (signature->has_this ? 0 : METHOD_ATTRIBUTE_STATIC);
 	method->signature = signature;
 	method->definition = method;
-	method->dynamic = body ? own : NULL;
-	return method;
+	if (!body || method_give_body(method, body, error))
+		return method;
+	free(method);
+	return NULL;
 }
 
 void method_free_dynamic(struct method *method)
 {
+	if (method)
+		free(method->dynamic);
 	free(method);
 }

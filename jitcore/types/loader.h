@@ -20,6 +20,7 @@ enum type_stage { STAGE_NAMED, STAGE_LOADED, STAGE_LAID_OUT };
 
 enum {
 	SIGNATURE_CONVENTION = 0x0f,
+	SIGNATURE_C = 0x01,
 	SIGNATURE_VARARG = 0x05,
 	SIGNATURE_FIELD = 0x06,
 	SIGNATURE_LOCALS = 0x07,
@@ -46,11 +47,9 @@ struct assembly {
 	struct image image;
 	const char *name, *path;
 	struct assembly *_Atomic next;
-	bool is_private; /* never answers a reference by name: it was loaded only to be inspected */
 	uint32_t name_mask;
 	uint32_t *name_index; /* TypeDef and ExportedType tokens by name; under the lock */
 	struct token_chunk *_Atomic *_Atomic resolved[TABLE_COUNT];
-	struct object *_Atomic reflection_object, *_Atomic module_object; /* the runtime's */
 };
 
 /* intern.c. Permanent zeroed memory. */
@@ -94,7 +93,7 @@ void *bad_metadata(const struct assembly *assembly, const char *what, uint32_t t
 
 /* assembly.c */
 struct assembly *assembly_reference(struct assembly *assembly, uint32_t row, struct error *error);
-struct assembly *assembly_find_loaded(const char *name);
+struct assembly *assembly_find_loaded(const char *name); /* passes over satellite assemblies */
 /* The AssemblyRef that this thread last failed to find, once; false if none. */
 bool assembly_take_missing_reference(struct assembly **referrer, uint32_t *row);
 const char *types_class_library_dir(void);
@@ -174,6 +173,9 @@ const struct type_list *read_type_list(struct scope *scope, struct blob *blob, s
 const struct signature *read_signature(struct scope *scope, struct blob blob, struct error *error);
 struct type *read_field_type(struct scope *scope, struct blob blob, struct error *error);
 
+/* The same signature with the C calling convention. */
+const struct signature *signature_unmanaged(const struct signature *signature, struct error *error);
+
 struct signature_head {
 	uint8_t flags;
 	uint32_t generic_count, count;
@@ -200,6 +202,9 @@ struct method *method_from_row(struct type *owner, uint32_t row, struct error *e
 /* The method `definition` as a member of `owner`, with `arguments` if they are not NULL. */
 struct method *method_specialize(struct method *definition, struct type *owner,
                                  const struct type_list *arguments, struct error *error);
+
+/* body.c. Gives a method that method_new_dynamic() made without a body its one body, copied. */
+bool method_give_body(struct method *method, const struct dynamic_body *body, struct error *error);
 
 /* array.c */
 unsigned array_method_count(const struct type *array);

@@ -128,6 +128,13 @@ const struct signature *signature_intern(bool has_this, struct type *result, str
 	return NULL;
 }
 
+const struct signature *signature_unmanaged(const struct signature *signature, struct error *error)
+{
+	return intern(&(struct signature_key){false, SIGNATURE_C, signature->count, signature->result,
+	                                      signature->parameters},
+	              error);
+}
+
 static const struct signature *read_next_signature(struct scope *scope, struct blob *blob,
                                                    struct error *error)
 {

@@ -118,6 +118,7 @@ struct method_body {
 	uint16_t max_stack;
 	bool init_locals;
 	uint32_t local_count, clause_count;
+	uint32_t locals_token;
 	struct type *const *locals;
 	const struct il_clause *clauses;
 };
@@ -283,8 +284,9 @@ struct dynamic_body {
 	struct method_body body;
 	uint32_t target_count;
 	const struct token_target *targets;
-	bool is_collectible; /* may be freed, so it is never inlined */
-	bool is_stub;        /* the runtime's own glue, left out of stack traces */
+	bool is_collectible;  /* may be freed, so it is never inlined */
+	bool is_stub;         /* the runtime's own glue, left out of stack traces */
+	uint32_t maker, kept; /* reflection's handles: the DynamicMethod, weakly, and what `targets` needs */
 };
 
 /* Copies the name, and `body` with all that it points to. A NULL body makes a method that has none. */
