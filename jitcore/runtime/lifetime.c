@@ -6,7 +6,6 @@
 #include "jitcore/runtime/delegates.h"
 #include "jitcore/runtime/handles.h"
 #include "jitcore/runtime/invoke.h"
-#include "jitcore/runtime/reflected.h"
 #include "jitcore/runtime/text.h"
 #include "jitcore/runtime/thread.h"
 #include "jitcore/runtime/threading/threading.h"
@@ -56,7 +55,6 @@ struct object *runtime_domain(void)
 	if (!domain) {
 		struct object *made = object_new(CORLIB_TYPE("System", "AppDomain"));
 
-		domain_initialize(made);
 		uint32_t none = 0, handle = handle_new(made, HANDLE_STRONG);
 		if (!atomic_compare_exchange_strong(&domain, &none, handle))
 			handle_free(handle);

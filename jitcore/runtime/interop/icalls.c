@@ -3,7 +3,7 @@
 #include "jitcore/runtime/icall.h"
 #include "jitcore/runtime/interop/convert.h"
 #include "jitcore/runtime/invoke.h"
-#include "jitcore/runtime/reflected.h"
+#include "jitcore/runtime/reflection/reflection.h"
 #include "jitcore/runtime/text.h"
 #include "jitcore/runtime/thread.h"
 #include "jitcore/runtime/throw.h"

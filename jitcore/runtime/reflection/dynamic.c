@@ -12,6 +12,11 @@
 /* ILGenerator's count of the stack's depth ignores branches, so it can fall short. */
 enum { STACK_MARGIN = 16 };
 
+struct object *dynamic_method_owner(struct method *method)
+{
+	return method->dynamic && method->dynamic->maker ? handle_target(method->dynamic->maker) : NULL;
+}
+
 static void free_method(struct method *method)
 {
 	if (method->dynamic) {

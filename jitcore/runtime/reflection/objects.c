@@ -177,7 +177,7 @@ struct object *method_object(struct method *method, struct type *reflected)
 	if (!method)
 		return NULL;
 	if (method->dynamic && method->dynamic->maker)
-		return handle_target(method->dynamic->maker);
+		return dynamic_method_owner(method);
 	reflected = reflected ? reflected : method->owner;
 	struct object *object = kept_object(method, reflected);
 	if (object)

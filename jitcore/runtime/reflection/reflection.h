@@ -10,6 +10,9 @@ struct object *field_object(struct field *field, struct type *reflected);
 struct object *assembly_object(struct assembly *assembly);
 struct object *module_object(struct assembly *assembly);
 
+/* The DynamicMethod that made it, or NULL. Neither throws nor allocates. */
+struct object *dynamic_method_owner(struct method *method);
+
 struct type *type_of_object(struct object *type);
 struct method *method_of_object(struct object *method); /* a DynamicMethod too */
 struct field *field_of_object(struct object *field);
