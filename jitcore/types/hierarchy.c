@@ -69,10 +69,12 @@ const struct type_list *type_constraints(struct type *parameter, struct error *e
 	return set_finish(&set, is_complete, error);
 }
 
+/* An enum has one instance field, an integer. */
 static bool load_underlying(struct type *type, struct error *error)
 {
 	const struct image *image = &type->assembly->image;
 	struct row_range rows = type_field_rows(type);
+	unsigned kind = 0, count = 0;
 
 	for (uint32_t row = rows.first; row < rows.end; row++) {
 		if (image_cell(image, FIELD_DEF_FLAGS, row) & FIELD_ATTRIBUTE_STATIC)
@@ -80,13 +82,13 @@ static bool load_underlying(struct type *type, struct error *error)
 		struct blob blob = image_blob(image, FIELD_DEF_SIGNATURE, row);
 		blob_u8(&blob);
 		skip_modifiers(&blob);
-		unsigned kind = blob_u8(&blob);
-		if ((kind < TYPE_BOOLEAN || kind > TYPE_R8) && kind != TYPE_I && kind != TYPE_U)
-			break;
-		type->underlying = type_primitive(kind);
-		return true;
+		kind = blob_u8(&blob);
+		count++;
 	}
-	return bad_metadata(type->assembly, "enum", type->token, error);
+	if (count != 1 || ((kind < TYPE_BOOLEAN || kind > TYPE_R8) && kind != TYPE_I && kind != TYPE_U))
+		return bad_metadata(type->assembly, "enum", type->token, error);
+	type->underlying = type_primitive(kind);
+	return true;
 }
 
 static bool declares_variance(const struct type *type)

@@ -237,7 +237,7 @@ static bool lay_out(struct type *type, struct error *error)
 		        type->kind == TYPE_TYPEDBYREF ||
 		        image_find_attribute(&type->assembly->image, type->token,
 		                             "System.Runtime.CompilerServices", "IsByRefLikeAttribute");
-	return !type_has_definition(type) || type->is_interface || lay_out_fields(type, error);
+	return !type_has_definition(type) || lay_out_fields(type, error);
 }
 
 bool type_lay_out(struct type *type, struct error *error)

@@ -255,9 +255,8 @@ static struct type *new_constructed(const struct shape *shape, struct error *err
 		type->element = base;
 		type->rank = (uint8_t)shape->number;
 		type->is_open = base->is_open;
-		if (type->rank)
-			type->attributes =
-			        TYPE_ATTRIBUTE_PUBLIC | TYPE_ATTRIBUTE_SEALED | TYPE_ATTRIBUTE_SERIALIZABLE;
+		type->attributes = TYPE_ATTRIBUTE_PUBLIC |
+		                   (type->rank ? TYPE_ATTRIBUTE_SEALED | TYPE_ATTRIBUTE_SERIALIZABLE : 0);
 	} else {
 		type->arity = shape->number;
 		type->is_open = true;

@@ -10,9 +10,10 @@
 #include "jitcore/runtime/throw.h"
 #include "jitcore/types/loader.h"
 
-#define REFLECTION_TABLES(X)                                                                              \
-	X(type)                                                                                           \
-	X(members) X(method) X(field) X(property) X(invoke) X(enum) X(type_name) X(attribute) X(assembly) \
+#define REFLECTION_TABLES(X)                                                                   \
+	X(type)                                                                                \
+	X(members)                                                                             \
+	X(method) X(field) X(property) X(invoke) X(enum) X(type_name) X(attribute) X(assembly) \
 	        X(assembly_name) X(module) X(domain) X(dynamic)
 
 #define AS_DECLARATION(name) extern const struct icall reflection_##name##_icalls[];

@@ -96,9 +96,7 @@ static uint32_t get_attributes(struct object *self)
 
 static uint32_t get_token(struct object *self)
 {
-	struct type *type = type_of_object(self);
-
-	return type->element ? make_token(TABLE_TYPE_DEF, 0) : type->token;
+	return type_of_object(self)->token;
 }
 
 static uint8_t get_element_kind(struct object *self)
@@ -220,9 +218,7 @@ static struct object *get_module(struct object *self)
 
 static bool has_references(struct object *self)
 {
-	struct type *type = laid_out(self);
-
-	return type->has_references;
+	return laid_out(self)->has_references;
 }
 
 static bool is_byref_like(struct object *self)

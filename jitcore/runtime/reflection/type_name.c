@@ -136,10 +136,6 @@ static struct type *find_path(struct assembly *assembly, const struct pointer_li
 static struct type *find_definition(const struct type_name *name, const struct type_query *query)
 {
 	struct assembly *assembly = name->assembly ? domain_load(name->assembly, query->home) : query->home;
-
-	if (!assembly && query->throws)
-		throw_new("System.IO", "FileNotFoundException",
-		          "Could not load file or assembly '%s' or one of its dependencies.", name->assembly);
 	struct type *type = find_path(assembly, &name->path, query->ignores_case);
 	if (!type && !name->assembly && !query->is_confined)
 		type = find_path(assembly_corlib(), &name->path, query->ignores_case);
