@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "agent/code_commands.h"
 #include "agent/runtime.h"
 #include "agent/self.h"
 #include "agent/subscription.h"
@@ -53,42 +54,47 @@ static void resume_runtime(struct request *request)
 	ipc_end(request->reply, start);
 }
 
+/* A command has a handler, or else a job, which needs the runtime. */
 static const struct command {
-	void (*handle)(struct request *request);
-	const ProtobufCMessageDescriptor *message;
 	enum ipc_command id;
-	bool needs_runtime;
+	void (*handle)(struct request *request);
+	job_function *job;
+	const ProtobufCMessageDescriptor *message;
 } commands[] = {
-        {process_info, NULL, IPC_PROCESS_INFO, false},
-        {process_info, NULL, IPC_PROCESS_INFO2, false},
-        {process_info, NULL, IPC_PROCESS_INFO3, false},
-        {resume_runtime, NULL, IPC_RESUME_RUNTIME, false},
-        {tracing_collect, NULL, IPC_COLLECT_TRACING, false},
-        {tracing_collect, NULL, IPC_COLLECT_TRACING2, false},
-        {tracing_stop, NULL, IPC_STOP_TRACING, false},
-        {describe, NULL, IPC_DESCRIBE, false},
-        {subscription_begin, &pp__subscribe_request__descriptor, IPC_SUBSCRIBE, false},
-        {NULL, &pp__pitch_request__descriptor, IPC_PITCH, true},
-        {NULL, &pp__budget_request__descriptor, IPC_BUDGET, true},
-        {NULL, NULL, IPC_LIST_METHODS, true},
-        {NULL, NULL, IPC_PROFILE, true},
+        {IPC_PROCESS_INFO, .handle = process_info},
+        {IPC_PROCESS_INFO2, .handle = process_info},
+        {IPC_PROCESS_INFO3, .handle = process_info},
+        {IPC_RESUME_RUNTIME, .handle = resume_runtime},
+        {IPC_COLLECT_TRACING, .handle = tracing_collect},
+        {IPC_COLLECT_TRACING2, .handle = tracing_collect},
+        {IPC_STOP_TRACING, .handle = tracing_stop},
+        {IPC_DESCRIBE, .handle = describe},
+        {IPC_SUBSCRIBE, .handle = subscription_begin, .message = &pp__subscribe_request__descriptor},
+        {IPC_PITCH, .job = command_pitch, .message = &pp__pitch_request__descriptor},
+        {IPC_BUDGET, .job = command_budget, .message = &pp__budget_request__descriptor},
+        {IPC_LIST_METHODS, .job = command_list_methods},
 };
 
 static void run(const struct command *command, struct request *request)
 {
+	if (command->job && !bridge_has_runtime()) {
+		ipc_write_error(request->reply, IPC_E_NOT_SUPPORTED,
+		                "this process publishes counters and runs no managed code");
+		return;
+	}
 	ProtobufCMessage *message = NULL;
 	if (command->message)
 		message = protobuf_c_message_unpack(command->message, NULL, request->payload.left,
 		                                    request->payload.at);
-	request->message = message;
-	if (command->message && !message)
+	if (command->message && !message) {
 		ipc_write_error(request->reply, IPC_E_BAD_ENCODING, NULL);
-	else if (command->needs_runtime && !bridge_has_runtime())
-		ipc_write_error(request->reply, IPC_E_NOT_SUPPORTED,
-		                "this process publishes counters and runs no managed code");
-	else
+	} else if (command->job) {
+		job_start(request, command->job, message);
+	} else {
+		request->message = message;
 		command->handle(request);
-	protobuf_c_message_free_unpacked(message, NULL);
+		protobuf_c_message_free_unpacked(message, NULL);
+	}
 }
 
 void commands_dispatch(struct server *server, struct connection *connection, const struct ipc_frame *frame)

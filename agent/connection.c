@@ -18,7 +18,7 @@ struct connection *connection_new(int fd, struct port *port)
 		*connection = (struct connection){.fd = fd,
 		                                  .port = port,
 		                                  .blocked_at = NEVER,
-		                                  .due = port ? NEVER : self_now() + PATIENCE};
+		                                  .due = port ? NEVER : clock_ns() + PATIENCE};
 	return connection;
 }
 
@@ -35,7 +35,7 @@ void connection_free(struct connection *connection)
 static void drain(struct connection *connection)
 {
 	connection->state = CONNECTION_DRAINING;
-	connection->due = self_now() + PATIENCE;
+	connection->due = clock_ns() + PATIENCE;
 }
 
 bool connection_receive(struct connection *connection, struct ipc_frame *request)
@@ -82,7 +82,7 @@ void connection_send(struct connection *connection)
 			if (errno != EAGAIN)
 				connection->state = CONNECTION_DONE;
 			else if (connection->blocked_at == NEVER)
-				connection->blocked_at = self_now();
+				connection->blocked_at = clock_ns();
 			break;
 		}
 		connection->sent += (size_t)sent;

@@ -153,10 +153,20 @@ static void write_point(struct round *round, const char *provider, const struct 
 		                      out->size);
 }
 
+/* The catalogue counts a collection once. .NET's EventCounters count it for each younger generation too. */
+static double increment(enum counter_id id, const double *now, const double *before)
+{
+	_Static_assert(COUNTER_GEN2_GC_COUNT == COUNTER_GEN0_GC_COUNT + 2, "generations stand together");
+	double older = id >= COUNTER_GEN0_GC_COUNT && id < COUNTER_GEN2_GC_COUNT
+	                       ? increment(id + 1, now, before)
+	                       : 0;
+	return now[id] - before[id] + older;
+}
+
 static void write_catalogue(struct round *round, const struct reading *reading)
 {
 	const double *before = round->feed->previous.values;
-	double cpu_seconds = reading->values[COUNTER_CPU_TIME] - before[COUNTER_CPU_TIME];
+	double cpu_seconds = increment(COUNTER_CPU_TIME, reading->values, before);
 	write_point(round, RUNTIME_PROVIDER,
 	            &(struct point){"cpu-usage", "CPU Usage", "%", SHAPE_MEAN,
 	                            100 * cpu_seconds / round->seconds / self_cpus()});
@@ -166,7 +176,7 @@ static void write_catalogue(struct round *round, const struct reading *reading)
 		                      reading->values[id]};
 		if (info->kind == KIND_INCREMENT) {
 			point.shape = SHAPE_SUM;
-			point.value -= before[id];
+			point.value = increment(id, reading->values, before);
 		}
 		if (reading->has[id])
 			write_point(round, RUNTIME_PROVIDER, &point);

@@ -1,10 +1,13 @@
-/* Starting and stopping the agent, and what a fork or an exit does to it. */
+/* Settings, starting and stopping, and what a fork or an exit does. */
 #include <errno.h>
 #include <stdlib.h>
 
-#include "agent/code_events.h"
+#include "agent/event_queue.h"
+#include "agent/runtime.h"
 #include "agent/server.h"
 #include "agent/status.h"
+#include "jitcore/pitch/pitch.h"
+#include "jitcore/settings.h"
 
 static pthread_mutex_t lifecycle_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_once_t fork_once = PTHREAD_ONCE_INIT;
@@ -28,7 +31,8 @@ static void after_fork_in_parent(void)
 
 static void after_fork_in_child(void)
 {
-	code_events_forget();
+	bridge_after_fork_in_child();
+	event_queue_forget();
 	server_after_fork(true);
 	pthread_mutex_unlock(&lifecycle_lock);
 }
@@ -38,28 +42,61 @@ static void watch_forks(void)
 	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
+/* Takes the lock, even if it fails. */
+static enum pitchpipe_status enter(void)
+{
+	pthread_once(&fork_once, watch_forks);
+	pthread_mutex_lock(&lifecycle_lock);
+	return bridge_read_environment();
+}
+
+static enum pitchpipe_status leave(enum pitchpipe_status status)
+{
+	pthread_mutex_unlock(&lifecycle_lock);
+	return status;
+}
+
+enum pitchpipe_status pitchpipe_set(const char *name, const char *value)
+{
+	if (!name || !value)
+		return status_null_argument(__func__);
+	enum pitchpipe_status status = enter();
+	return leave(status == PITCHPIPE_OK ? bridge_set(name, value) : status);
+}
+
+enum pitchpipe_status pitchpipe_start_runtime(void)
+{
+	enum pitchpipe_status status = enter();
+	return leave(status == PITCHPIPE_OK ? bridge_start() : status);
+}
+
 static bool diagnostics_enabled(void)
 {
 	const char *dotnet_setting = secure_getenv("DOTNET_EnableDiagnostics");
-	return !dotnet_setting || strcmp(dotnet_setting, "0") != 0;
+	return jit_settings.diagnostics && (!dotnet_setting || strcmp(dotnet_setting, "0") != 0);
 }
 
 enum pitchpipe_status pitchpipe_start_agent(const char *name)
 {
-	if (!diagnostics_enabled())
-		return PITCHPIPE_OK;
-	pthread_once(&fork_once, watch_forks);
-	pthread_mutex_lock(&lifecycle_lock);
-	enum pitchpipe_status status = server_start(name ? name : program_invocation_short_name);
-	pthread_mutex_unlock(&lifecycle_lock);
+	enum pitchpipe_status status = enter();
+	if (status != PITCHPIPE_OK || !diagnostics_enabled())
+		return leave(status);
+	status = leave(server_start(name ? name : program_invocation_short_name));
 	if (status == PITCHPIPE_OK)
 		server_await_resume();
 	return status;
 }
 
-__attribute__((destructor)) void pitchpipe_stop_agent(void)
+void pitchpipe_stop_agent(void)
 {
 	pthread_mutex_lock(&lifecycle_lock);
 	server_stop();
 	pthread_mutex_unlock(&lifecycle_lock);
+}
+
+__attribute__((destructor)) void pitchpipe_finish(void)
+{
+	if (bridge_has_runtime())
+		pitch_stop();
+	pitchpipe_stop_agent();
 }

@@ -30,6 +30,9 @@ enum pitchpipe_status {
 	PITCHPIPE_ERROR_NOT_FOUND, /* no such file, type, method or counter */
 	PITCHPIPE_ERROR_BAD_IMAGE, /* the file is damaged, or is not an assembly that this runtime can run */
 	PITCHPIPE_ERROR_EXCEPTION, /* managed code threw; the text has the type, message and stack */
+	PITCHPIPE_ERROR_EXITED,    /* managed code called Environment.Exit */
+	PITCHPIPE_ERROR_STACK_OVERFLOW,
+	PITCHPIPE_ERROR_TIMEOUT, /* a thread did not answer a pitch cycle, so nothing was freed */
 };
 
 /* Why the calling thread's latest failed call failed. Valid until its next one fails; never NULL. */
@@ -38,6 +41,24 @@ const char *pitchpipe_last_error(void);
 /* Takes warnings and log lines, without a newline, on any thread. It must not call this library. */
 typedef void (*pitchpipe_message_handler)(const char *line);
 void pitchpipe_on_message(pitchpipe_message_handler handler);
+
+/* ---- Settings ---- */
+
+/*
+ * Sets what the flag --NAME of pitchpipe-run sets: pitchpipe_set("code-budget", "2M"). A switch takes
+ * "on" or "off". Each setting starts from the variable PITCHPIPE_NAME, and this call overrides that.
+ * Only code-budget can change once the runtime has started.
+ */
+enum pitchpipe_status pitchpipe_set(const char *name, const char *value);
+
+struct pitchpipe_setting {
+	const char *name;
+	const char *argument; /* such as "SIZE"; NULL for a switch */
+	const char *help;
+};
+
+/* For a host's own flags or help text. False past the last setting. */
+bool pitchpipe_describe_setting(size_t index, struct pitchpipe_setting *setting);
 
 /* ---- The agent ---- */
 
@@ -50,8 +71,145 @@ void pitchpipe_on_message(pitchpipe_message_handler handler);
  */
 enum pitchpipe_status pitchpipe_start_agent(const char *name);
 
-/* Sends the last samples and removes the socket. It also runs at exit(). The agent may be started again. */
+/* Sends the last samples and removes the socket. The agent may be started again. */
 void pitchpipe_stop_agent(void);
+
+/*
+ * Ends automatic pitching and stops the agent. It runs by itself at exit(), so only a host that ends in
+ * another way needs to call it. Managed code can still run afterwards.
+ */
+void pitchpipe_finish(void);
+
+/* ---- The runtime ---- */
+
+/* What would end a managed program. The host decides whether it ends this one. */
+enum pitchpipe_ending {
+	/* Environment.Exit. If the handler returns, the thread's call fails with PITCHPIPE_ERROR_EXITED. */
+	PITCHPIPE_ENDING_EXIT,
+	/* An exception that no call can return, as on a managed thread. If the handler returns, all else goes
+	   on. */
+	PITCHPIPE_ENDING_UNHANDLED,
+	/*
+	 * The handler may be inside a signal handler. If it returns after a stack overflow in managed code,
+	 * the call fails with PITCHPIPE_ERROR_STACK_OVERFLOW; after any other cause the process aborts.
+	 */
+	PITCHPIPE_ENDING_FATAL,
+};
+
+/* Runs on the thread concerned. `exit_code` is for PITCHPIPE_ENDING_EXIT, and `text` for the others. */
+typedef void (*pitchpipe_ending_handler)(enum pitchpipe_ending ending, int exit_code, const char *text);
+/* Without a handler, unhandled exceptions go to the message handler. */
+void pitchpipe_on_ending(pitchpipe_ending_handler handler);
+
+/*
+ * Loads the class library and starts the collector; once in a process, and for good. Signal handlers that
+ * the host has set by now still get the faults of its own code. A forked child cannot use its parent's
+ * runtime: calls fail with PITCHPIPE_ERROR_STATE.
+ */
+enum pitchpipe_status pitchpipe_start_runtime(void);
+
+/* Both last as long as the process. */
+struct pitchpipe_assembly;
+struct pitchpipe_method;
+
+/* What the assembly refers to is looked for beside it, and in the class library. */
+enum pitchpipe_status pitchpipe_load_file(const char *path, struct pitchpipe_assembly **assembly);
+/* Copies the bytes. */
+enum pitchpipe_status pitchpipe_load_memory(const void *bytes, size_t size,
+                                            struct pitchpipe_assembly **assembly);
+const char *pitchpipe_assembly_name(const struct pitchpipe_assembly *assembly);
+
+/* Runs the entry point with Main's arguments, and waits for the program's foreground threads. */
+enum pitchpipe_status pitchpipe_run_main(struct pitchpipe_assembly *assembly, int count,
+                                         const char *const *arguments, int *exit_code);
+
+/*
+ * `type` is "Space.Name" or "Space.Outer/Inner". `name` is "Add", or "Add(Int32,String[])" to choose among
+ * overloads. A constructor is ".ctor".
+ */
+enum pitchpipe_status pitchpipe_find_method(struct pitchpipe_assembly *assembly, const char *type,
+                                            const char *name, struct pitchpipe_method **method);
+
+enum pitchpipe_value_kind {
+	PITCHPIPE_VOID,
+	PITCHPIPE_INTEGER, /* any integer, bool, char or enum; an argument out of range is refused */
+	PITCHPIPE_REAL,    /* float or double */
+	PITCHPIPE_POINTER, /* IntPtr, a pointer, or a `ref` or `out` of a type that holds no references */
+	PITCHPIPE_STRING,  /* copied; may be NULL */
+	PITCHPIPE_BYTES,   /* byte[], copied; `data` is NULL for a null array */
+	PITCHPIPE_OBJECT,  /* a handle that keeps an object alive; 0 is null */
+};
+
+struct pitchpipe_value {
+	enum pitchpipe_value_kind kind;
+	union {
+		int64_t integer;
+		double real;
+		void *pointer;
+		const char *string;
+		struct {
+			const void *data;
+			size_t size;
+		} bytes;
+		uint32_t object;
+	};
+};
+
+enum { PITCHPIPE_ARGUMENTS_MAX = 64 };
+
+/*
+ * Calls a method on this thread, which needs no setting up. An instance method takes its object first, and
+ * is dispatched virtually; a constructor takes none, and returns the new one. `result` may be NULL.
+ */
+enum pitchpipe_status pitchpipe_call(struct pitchpipe_method *method, const struct pitchpipe_value *arguments,
+                                     size_t count, struct pitchpipe_value *result);
+/* Frees the string, bytes or handle in a result. */
+void pitchpipe_value_free(struct pitchpipe_value *result);
+
+/*
+ * Makes a C function the body of each [DllImport("__Internal")] method whose entry point is `name`, or of
+ * the internal call "Space.Type::Method". Arguments are marshalled as for any P/Invoke.
+ */
+enum pitchpipe_status pitchpipe_register_function(const char *name, void (*function)(void));
+
+/* ---- Statistics and pitching ---- */
+
+/* As System.Runtime.JitInfo gives them. They never tear and never go back. */
+struct pitchpipe_jit_stats {
+	uint64_t il_bytes;
+	uint64_t methods;
+	uint64_t ticks; /* of 100 ns */
+};
+
+enum pitchpipe_scope { PITCHPIPE_PROCESS, PITCHPIPE_THIS_THREAD };
+
+struct pitchpipe_jit_stats pitchpipe_read_jit_stats(enum pitchpipe_scope scope);
+
+enum pitchpipe_pitch_flags {
+	PITCHPIPE_PITCH_ALL = 1,     /* everything that is on no stack, however recently used */
+	PITCHPIPE_PITCH_DRY_RUN = 2, /* report, and change nothing */
+};
+
+struct pitchpipe_pitch_report {
+	uint64_t methods_pitched;
+	uint64_t bytes_pitched;
+	uint64_t bytes_returned; /* whole pages given back to the kernel */
+	uint64_t methods_kept;   /* for any reason, the three below among them */
+	uint64_t kept_on_stack;
+	uint64_t kept_recently_used;
+	uint64_t kept_too_small;
+	uint64_t live_bytes;       /* after the cycle */
+	double pause_seconds;      /* the longest time that a thread was held */
+	double suspension_seconds; /* the slowest thread's time to stop */
+	double cycle_seconds;
+	uint64_t unresponsive_thread; /* with PITCHPIPE_ERROR_TIMEOUT: the id of the thread that did not
+	                                 answer */
+	uint64_t reserved[4];
+};
+
+/* Frees the machine code of methods that are not in use; their next call compiles them again. `report` may be
+ * NULL. */
+enum pitchpipe_status pitchpipe_pitch(unsigned flags, struct pitchpipe_pitch_report *report);
 
 /* ---- Counters ---- */
 

@@ -71,6 +71,6 @@ void port_redial(struct port *port, bool got_command)
 		port->retry_delay = RETRY_FIRST;
 		return;
 	}
-	port->dial_at = self_now() + port->retry_delay;
+	port->dial_at = clock_ns() + port->retry_delay;
 	port->retry_delay = port->retry_delay < RETRY_LONGEST / 2 ? port->retry_delay * 2 : RETRY_LONGEST;
 }

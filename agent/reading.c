@@ -6,6 +6,9 @@
 #include "agent/runtime.h"
 #include "agent/self.h"
 #include "agent/status.h"
+#include "jitcore/jitcore.h"
+#include "jitcore/pitch/pitch.h"
+#include "jitcore/runtime/jit_stats.h"
 
 static _Atomic uint64_t lost_events;
 
@@ -14,16 +17,70 @@ void reading_count_lost(uint32_t events)
 	lost_events += events;
 }
 
+static void put(struct reading *reading, enum counter_id id, double value)
+{
+	reading->has[id] = true;
+	reading->values[id] = value;
+}
+
+static double megabytes(uint64_t bytes)
+{
+	return (double)bytes / counter_units[UNIT_MEGABYTES].to_base;
+}
+
+static void read_code_counters(struct reading *reading)
+{
+	const double ticks_per_ms = (double)NS_PER_MS / NS_PER_TICK;
+	struct jit_totals jit = jit_stats_process();
+	put(reading, COUNTER_IL_BYTES_JITTED, (double)jit.il_bytes);
+	put(reading, COUNTER_METHODS_JITTED, (double)jit.methods);
+	put(reading, COUNTER_TIME_IN_JIT, (double)jit.ticks / ticks_per_ms);
+	put(reading, COUNTER_TIME_IN_JIT_QUERIES, (double)jit.query_ticks / ticks_per_ms);
+	put(reading, COUNTER_NATIVE_BYTES_JITTED, (double)jit.native_bytes);
+
+	struct pitch_counters pitch = pitch_counters();
+	put(reading, COUNTER_CODE_BYTES_LIVE, (double)pitch.live_bytes);
+	put(reading, COUNTER_CODE_BYTES_RESIDENT, (double)pitch.resident_bytes);
+	put(reading, COUNTER_CODE_BUDGET, (double)pitch.budget);
+	put(reading, COUNTER_METHODS_PITCHED, (double)pitch.methods_pitched);
+	put(reading, COUNTER_CODE_BYTES_PITCHED, (double)pitch.bytes_pitched);
+	put(reading, COUNTER_METHODS_REJITTED, (double)pitch.methods_rejitted);
+	put(reading, COUNTER_PITCH_CYCLES, (double)pitch.cycles);
+	put(reading, COUNTER_PITCH_CYCLES_GIVEN_UP, (double)pitch.cycles_given_up);
+	put(reading, COUNTER_BUDGET_YIELDS, (double)pitch.budget_yields);
+}
+
+static void read_runtime_counters(struct reading *reading)
+{
+	struct jitcore_counters runtime;
+	jitcore_read_counters(&runtime);
+	/* Every collection is a full one. */
+	put(reading, COUNTER_GEN0_GC_COUNT, 0);
+	put(reading, COUNTER_GEN1_GC_COUNT, 0);
+	put(reading, COUNTER_GEN2_GC_COUNT, (double)runtime.collections);
+	put(reading, COUNTER_GC_HEAP_SIZE, megabytes(runtime.heap_bytes));
+	put(reading, COUNTER_GC_COMMITTED, megabytes(runtime.heap_committed_bytes));
+	put(reading, COUNTER_GC_PAUSE_TIME, (double)runtime.collection_nanoseconds / NS_PER_MS);
+	put(reading, COUNTER_ALLOCATED_BYTES, (double)runtime.allocated_bytes);
+	put(reading, COUNTER_EXCEPTIONS, (double)runtime.exceptions);
+	put(reading, COUNTER_ASSEMBLIES, (double)runtime.assemblies);
+	put(reading, COUNTER_THREADPOOL_THREADS, (double)runtime.pool_threads);
+	put(reading, COUNTER_THREADPOOL_COMPLETED, (double)runtime.pool_completed_items);
+	put(reading, COUNTER_LOCK_CONTENTIONS, (double)runtime.lock_contentions);
+}
+
 void reading_take(struct reading *reading)
 {
-	*reading = (struct reading){.monotonic_ns = self_now()};
-	bridge_read_counters(reading);
+	*reading = (struct reading){.monotonic_ns = clock_ns()};
+	if (bridge_has_runtime()) {
+		read_code_counters(reading);
+		read_runtime_counters(reading);
+	}
 	uint64_t resident;
 	if (self_resident_bytes(&resident))
-		reading_put(reading, COUNTER_WORKING_SET,
-		            (double)resident / counter_units[UNIT_MEGABYTES].to_base);
-	reading_put(reading, COUNTER_CPU_TIME, (double)self_clock(CLOCK_PROCESS_CPUTIME_ID) / SECOND);
-	reading_put(reading, COUNTER_EVENTS_LOST, (double)lost_events);
+		put(reading, COUNTER_WORKING_SET, megabytes(resident));
+	put(reading, COUNTER_CPU_TIME, (double)clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) / SECOND);
+	put(reading, COUNTER_EVENTS_LOST, (double)lost_events);
 }
 
 void pitchpipe_each_counter(pitchpipe_counter_visitor visit, void *context)

@@ -14,12 +14,6 @@ struct reading {
 
 void reading_take(struct reading *reading);
 
-static inline void reading_put(struct reading *reading, enum counter_id id, double value)
-{
-	reading->has[id] = true;
-	reading->values[id] = value;
-}
-
 /* Counts samples or events that a slow reader did not get. */
 void reading_count_lost(uint32_t events);
 

@@ -9,13 +9,6 @@
 
 enum { STAT_START_TIME = 22, STAT_SIZE = 1024, STATM_SIZE = 128 };
 
-uint64_t self_clock(clockid_t clock)
-{
-	struct timespec time = {0};
-	clock_gettime(clock, &time);
-	return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-}
-
 /* Returns the length of the text, which is 0 on failure. */
 static size_t read_text(const char *path, char *text, size_t size)
 {

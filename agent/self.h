@@ -4,11 +4,13 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <time.h>
 
-#define MILLISECOND UINT64_C(1000000)
-#define SECOND UINT64_C(1000000000)
-#define NEVER UINT64_MAX
+#include "jitcore/base/clock.h"
+
+/* Every time in the agent is in nanoseconds. */
+#define MILLISECOND ((uint64_t)NS_PER_MS)
+#define SECOND ((uint64_t)NS_PER_SECOND)
+#define NEVER CLOCK_NEVER
 
 #if defined(__x86_64__)
 #define SELF_ARCHITECTURE "x64"
@@ -19,14 +21,6 @@
 #else
 #define SELF_ARCHITECTURE "x86"
 #endif
-
-/* In nanoseconds, like every time in the agent. */
-uint64_t self_clock(clockid_t clock);
-
-static inline uint64_t self_now(void)
-{
-	return self_clock(CLOCK_MONOTONIC);
-}
 
 /* The first time after `now` that is a whole number of intervals from `due`, so that a schedule does not
  * drift. */

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "agent/commands.h"
+#include "agent/jobs.h"
 #include "agent/self.h"
 #include "agent/status.h"
 #include "agent/tracing.h"
@@ -25,6 +26,8 @@ enum { JOIN_SECONDS = 5, QUIET_SUSPENSION_SECONDS = 5 };
 /* A process has one diagnostics socket, so it has one server. */
 static struct server the_server;
 static bool running;
+/* Outlives a stop, since other threads may be about to write to it. */
+static int wake_fd = -1;
 static bool suspended_at_start;
 /* Held while a connection is opened or closed, so that a fork sees a true list. */
 static pthread_mutex_t descriptor_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -171,7 +174,7 @@ static struct timespec as_timespec(uint64_t time)
 
 static bool poll_until(struct pollfd *fds, size_t count, uint64_t deadline)
 {
-	uint64_t now = self_now();
+	uint64_t now = clock_ns();
 	struct timespec timeout = as_timespec(deadline > now ? deadline - now : 0);
 	/* The C library's own signals cannot be blocked: setuid() sends one to every thread. */
 	return ppoll(fds, count, deadline == NEVER ? NULL : &timeout, NULL) >= 0 || errno == EINTR;
@@ -180,14 +183,15 @@ static bool poll_until(struct pollfd *fds, size_t count, uint64_t deadline)
 /* False when the server cannot go on, as when the host has closed our descriptors. */
 static bool serve_once(struct server *server)
 {
-	uint64_t now = self_now();
+	uint64_t now = clock_ns();
 	uint64_t next = tracing_deliver_code_events(server, now);
+	jobs_deliver(server);
 	advance_connections(server, now);
 	next = earlier(next, dial_ports(server, now));
 
 	bool accepting = server->accept_at <= now;
 	struct pollfd fds[POLL_CONNECTIONS + SERVER_CONNECTIONS_MAX];
-	fds[POLL_WAKE] = (struct pollfd){.fd = server->wake_fd, .events = POLLIN};
+	fds[POLL_WAKE] = (struct pollfd){.fd = wake_fd, .events = POLLIN};
 	fds[POLL_LISTENER] = (struct pollfd){.fd = accepting ? server->listener.fd : -1, .events = POLLIN};
 	next = earlier(next, watch_connections(server, fds + POLL_CONNECTIONS));
 	if (!poll_until(fds, POLL_CONNECTIONS + server->connection_count,
@@ -197,18 +201,18 @@ static bool serve_once(struct server *server)
 
 	eventfd_t wakes;
 	if (fds[POLL_WAKE].revents)
-		eventfd_read(server->wake_fd, &wakes);
+		eventfd_read(wake_fd, &wakes);
 	for (size_t i = 0; i < server->connection_count && !server->stopping; i++)
 		handle_events(server, server->connections[i], fds[POLL_CONNECTIONS + i].revents);
 	if (fds[POLL_LISTENER].revents && !open_connection(server, NULL))
-		server->accept_at = self_now() + ACCEPT_RETRY;
+		server->accept_at = clock_ns() + ACCEPT_RETRY;
 	return true;
 }
 
 static void finish_connections(struct server *server)
 {
 	tracing_deliver_code_events(server, NEVER);
-	uint64_t now = self_now();
+	uint64_t now = clock_ns();
 	for (size_t i = 0; i < server->connection_count; i++) {
 		struct connection *connection = server->connections[i];
 		bool stalled = connection->blocked_at != NEVER && now - connection->blocked_at > LINGER;
@@ -222,7 +226,7 @@ static void finish_connections(struct server *server)
 	for (uint64_t deadline = now + LINGER; server->connection_count;) {
 		struct pollfd fds[SERVER_CONNECTIONS_MAX];
 		watch_connections(server, fds);
-		bool in_time = poll_until(fds, server->connection_count, deadline) && self_now() < deadline;
+		bool in_time = poll_until(fds, server->connection_count, deadline) && clock_ns() < deadline;
 		advance_connections(server, in_time ? now : NEVER);
 	}
 }
@@ -242,8 +246,6 @@ static void *serve(void *argument)
 static void release(struct server *server)
 {
 	listener_close(&server->listener);
-	if (server->wake_fd >= 0)
-		close(server->wake_fd);
 	port_list_fini(&server->ports);
 	running = false;
 }
@@ -265,10 +267,10 @@ enum pitchpipe_status server_start(const char *name)
 	struct server *server = &the_server;
 	if (running)
 		return status_fail(PITCHPIPE_ERROR_STATE, "the agent is running already");
-	*server = (struct server){.listener = {.fd = -1, .folder = -1}, .wake_fd = -1};
+	*server = (struct server){.listener = {.fd = -1, .folder = -1}};
 	snprintf(server->name, sizeof(server->name), "%s", name);
 	/* The cookie tells processes apart and is no secret: it is not worth a wait for entropy at boot. */
-	uint64_t cookie[] = {self_clock(CLOCK_REALTIME), (uint64_t)getpid()};
+	uint64_t cookie[] = {clock_read_ns(CLOCK_REALTIME), (uint64_t)getpid()};
 	if (getrandom(server->cookie, IPC_COOKIE_SIZE, GRND_NONBLOCK) != IPC_COOKIE_SIZE)
 		memcpy(server->cookie, cookie, IPC_COOKIE_SIZE);
 	sem_init(&server->resumed, 0, 0);
@@ -279,8 +281,9 @@ enum pitchpipe_status server_start(const char *name)
 	if (status == PITCHPIPE_OK)
 		status = listener_open(&server->listener);
 	if (status == PITCHPIPE_OK) {
-		server->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-		if (server->wake_fd < 0 || !start_thread(server))
+		if (wake_fd < 0)
+			wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+		if (wake_fd < 0 || !start_thread(server))
 			status = status_fail(PITCHPIPE_ERROR_SYSTEM, "cannot start the agent's thread: %m");
 	}
 	running = status == PITCHPIPE_OK;
@@ -295,7 +298,7 @@ void server_await_resume(void)
 {
 	if (!suspended_at_start)
 		return;
-	struct timespec deadline = as_timespec(self_now() + QUIET_SUSPENSION_SECONDS * SECOND);
+	struct timespec deadline = as_timespec(clock_ns() + QUIET_SUSPENSION_SECONDS * SECOND);
 	if (TEMP_FAILURE_RETRY(sem_clockwait(&the_server.resumed, CLOCK_MONOTONIC, &deadline)) == 0)
 		return;
 	status_message("waiting for the tool at DOTNET_DiagnosticPorts to resume this process; "
@@ -305,7 +308,7 @@ void server_await_resume(void)
 
 void server_wake(void)
 {
-	eventfd_write(the_server.wake_fd, 1);
+	eventfd_write(wake_fd, 1);
 }
 
 void server_stop(void)
@@ -314,8 +317,8 @@ void server_stop(void)
 		return;
 	the_server.stopping = true;
 	server_wake();
-	/* The thread may be in a pitch cycle that waits for the caller. Then it is left to end by itself. */
-	struct timespec deadline = as_timespec(self_clock(CLOCK_REALTIME) + JOIN_SECONDS * SECOND);
+	/* The thread may need a lock that the caller holds. Then it is left to end by itself. */
+	struct timespec deadline = as_timespec(clock_read_ns(CLOCK_REALTIME) + JOIN_SECONDS * SECOND);
 	if (pthread_timedjoin_np(the_server.thread, NULL, &deadline) == 0)
 		release(&the_server);
 	else
@@ -334,6 +337,10 @@ void server_after_fork(bool in_child)
 		for (size_t i = 0; i < the_server.connection_count; i++)
 			close(the_server.connections[i]->fd);
 		release(&the_server);
+	}
+	if (in_child && wake_fd >= 0) {
+		close(wake_fd);
+		wake_fd = -1;
 	}
 	pthread_mutex_unlock(&descriptor_lock);
 }

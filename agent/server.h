@@ -20,7 +20,6 @@ struct server {
 	struct port_list ports;
 	struct connection *connections[SERVER_CONNECTIONS_MAX]; /* oldest first */
 	size_t connection_count;
-	int wake_fd;
 	pthread_t thread;
 	sem_t resumed; /* posted when no port suspends the host any longer */
 	_Atomic bool stopping;
@@ -33,7 +32,7 @@ void server_stop(void);
 
 /* Returns when each port that suspends the host has sent ResumeRuntime, or the server has stopped. */
 void server_await_resume(void);
-/* From any thread, while a stream is open. */
+/* From any thread, at any time after a first start. */
 void server_wake(void);
 
 void server_before_fork(void);

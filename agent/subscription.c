@@ -6,6 +6,7 @@
 #include "agent/reading.h"
 #include "agent/runtime.h"
 #include "agent/self.h"
+#include "jitcore/runtime/suspend_stats.h"
 #include "proto/pitchpipe.pb-c.h"
 
 enum { SHORTEST_INTERVAL_MS = 10 };
@@ -21,6 +22,9 @@ struct sample_parts {
 	Pp__Counter *counter_list[COUNTER_COUNT];
 	Pp__HostCounter host_counters[HOST_COUNTERS_MAX];
 	Pp__HostCounter *host_counter_list[HOST_COUNTERS_MAX];
+	struct suspend_stats durations[SUSPEND_REASON_COUNT];
+	Pp__Histogram histograms[SUSPEND_REASON_COUNT * HISTOGRAM_COUNT];
+	Pp__Histogram *histogram_list[SUSPEND_REASON_COUNT * HISTOGRAM_COUNT];
 };
 
 static void add_counters(struct sample_parts *parts)
@@ -57,14 +61,43 @@ static void add_host_counters(struct sample_parts *parts)
 	}
 }
 
+static void add_histogram(struct sample_parts *parts, enum histogram_id id, enum suspend_reason reason,
+                          struct duration_histogram *source)
+{
+	_Static_assert((int)DURATION_BUCKETS == (int)HISTOGRAM_BUCKETS,
+	               "the runtime's buckets are the wire's");
+	Pp__Histogram *histogram = &parts->histograms[parts->sample.n_histograms];
+	pp__histogram__init(histogram);
+	histogram->name = (char *)histogram_catalogue[id].name;
+	histogram->reason = (char *)(reason == SUSPEND_PITCH ? "pitch" : "gc");
+	histogram->buckets = source->buckets;
+	histogram->n_buckets = DURATION_BUCKETS;
+	histogram->count = source->count;
+	histogram->sum_seconds = (double)source->sum_ns / SECOND;
+	histogram->max_seconds = (double)source->max_ns / SECOND;
+	parts->histogram_list[parts->sample.n_histograms++] = histogram;
+}
+
+static void add_histograms(struct sample_parts *parts)
+{
+	parts->sample.histograms = parts->histogram_list;
+	for (enum suspend_reason reason = 0; reason < SUSPEND_REASON_COUNT; reason++) {
+		parts->durations[reason] = suspend_stats(reason);
+		add_histogram(parts, HISTOGRAM_SUSPENSION, reason, &parts->durations[reason].suspension);
+		add_histogram(parts, HISTOGRAM_PAUSE, reason, &parts->durations[reason].pause);
+	}
+}
+
 static void write_sample(struct builder *out, bool last)
 {
 	struct sample_parts parts;
 	pp__sample__init(&parts.sample);
-	parts.sample.unix_ns = self_clock(CLOCK_REALTIME);
+	parts.sample.unix_ns = clock_read_ns(CLOCK_REALTIME);
 	parts.sample.last = last;
 	add_counters(&parts);
 	add_host_counters(&parts);
+	if (bridge_has_runtime())
+		add_histograms(&parts);
 	ipc_write_message(out, IPC_OK, &parts.sample.base);
 }
 
@@ -108,5 +141,5 @@ void subscription_begin(struct request *request)
 		return;
 	}
 	subscription->interval = wanted->interval_ms * MILLISECOND;
-	connection_begin_stream(request->connection, &ops, subscription, self_now());
+	connection_begin_stream(request->connection, &ops, subscription, clock_ns());
 }

@@ -3,14 +3,21 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "agent/code_events.h"
 #include "agent/event_counters.h"
+#include "agent/event_queue.h"
+#include "agent/method_events.h"
+#include "agent/runtime.h"
 #include "agent/self.h"
 
 #define CLR_PROVIDER "Microsoft-Windows-DotNETRuntime"
 
 enum { FORMAT_NETTRACE = 1, KEYWORD_JIT = 0x10, LEVEL_ALWAYS = 0, LEVEL_INFORMATIONAL = 4 };
-enum { METHOD_LOAD_VERBOSE = 143, METHOD_UNLOAD_VERBOSE = 144, METHOD_EVENT_VERSION = 1 };
+enum {
+	METHOD_LOAD_VERBOSE = 143,
+	METHOD_UNLOAD_VERBOSE = 144,
+	METHOD_RUNDOWN_VERBOSE = 144,
+	METHOD_EVENT_VERSION = 1
+};
 /* Tools ask for 256 MB, which a stalled one would make the host pay. */
 enum { BUFFER_MB_MAX = 4, FEEDS_MAX = 64 };
 
@@ -21,7 +28,10 @@ struct session {
 	struct counter_feed *feeds;
 	size_t feed_count;
 	bool wants_methods;
-	uint32_t method_declarations[2]; /* unload, load */
+	bool wants_rundown; /* a list of the code held at the end, by which tools name what was compiled
+	                       earlier */
+	uint32_t rundown_declaration;
+	uint32_t method_declarations[2]; /* by is_load */
 };
 
 static void free_session(struct session *session)
@@ -50,6 +60,45 @@ static void drop(struct session *session, uint32_t events)
 	reading_count_lost(events);
 }
 
+static bool has_room(const struct connection *connection)
+{
+	const struct session *session = connection->stream;
+	return connection_backlog(connection) < session->backlog_limit;
+}
+
+static uint32_t declare_method_event(struct session *session, const char *provider, uint32_t id)
+{
+	struct nettrace_declaration declaration = {.provider = provider,
+	                                           .name = "",
+	                                           .id = id,
+	                                           .version = METHOD_EVENT_VERSION,
+	                                           .level = LEVEL_INFORMATIONAL,
+	                                           .keywords = KEYWORD_JIT};
+	return nettrace_writer_declare(&session->writer, &declaration);
+}
+
+static void write_rundown_event(void *context, const struct builder *payload)
+{
+	struct connection *connection = context;
+	struct session *session = connection->stream;
+	if (has_room(connection) && !payload->failed)
+		nettrace_writer_event(&session->writer, session->rundown_declaration, clock_ns(),
+		                      session->writer.writing_thread, payload->data, payload->size);
+	else
+		drop(session, 1);
+}
+
+static void write_end(struct connection *connection)
+{
+	struct session *session = connection->stream;
+	if (session->wants_rundown && bridge_has_runtime()) {
+		session->rundown_declaration =
+		        declare_method_event(session, CLR_PROVIDER "Rundown", METHOD_RUNDOWN_VERBOSE);
+		method_events_replay(write_rundown_event, connection);
+	}
+	nettrace_writer_end(&session->writer);
+}
+
 static void tick(struct connection *connection, uint64_t now)
 {
 	struct session *session = connection->stream;
@@ -58,7 +107,7 @@ static void tick(struct connection *connection, uint64_t now)
 			continue;
 		feed->due = next_period(feed->due, feed->interval_ms * MILLISECOND, now);
 		/* The next round that is written covers the time of those that are not. */
-		if (connection_backlog(connection) < session->backlog_limit)
+		if (has_room(connection))
 			counter_feed_write(feed, &session->writer);
 		else
 			drop(session, 1);
@@ -72,14 +121,14 @@ static void finish(struct connection *connection)
 	struct session *session = connection->stream;
 	for (struct counter_feed *feed = session->feeds; feed; feed = feed->next)
 		counter_feed_write(feed, &session->writer);
-	nettrace_writer_end(&session->writer);
+	write_end(connection);
 }
 
 static void release(struct connection *connection)
 {
 	struct session *session = connection->stream;
 	if (session->wants_methods)
-		code_events_leave();
+		event_queue_leave();
 	free_session(session);
 }
 
@@ -95,10 +144,10 @@ static struct session *session_of(const struct connection *connection)
 static void write_code_events(struct connection *connection, struct session *session, struct cursor events)
 {
 	while (events.left) {
-		struct code_event event;
+		struct queued_event event;
 		memcpy(&event, cursor_take(&events, sizeof(event)), sizeof(event));
 		const uint8_t *payload = cursor_take(&events, event.size);
-		if (connection_backlog(connection) < session->backlog_limit)
+		if (has_room(connection))
 			nettrace_writer_event(&session->writer, session->method_declarations[event.is_load],
 			                      event.monotonic_ns, event.thread, payload, event.size);
 		else
@@ -115,7 +164,7 @@ uint64_t tracing_deliver_code_events(struct server *server, uint64_t now)
 			now = NEVER;
 	struct builder events;
 	uint32_t dropped;
-	uint64_t next = code_events_take(now, &events, &dropped);
+	uint64_t next = event_queue_take(now, &events, &dropped);
 	for (size_t i = 0; i < server->connection_count; i++) {
 		struct session *session = session_of(server->connections[i]);
 		if (session && session->wants_methods) {
@@ -168,8 +217,7 @@ static uint32_t read_session(struct session *session, struct request *request)
 	struct cursor *in = &request->payload;
 	uint32_t buffer_mb = cursor_u32(in);
 	uint32_t format = cursor_u32(in);
-	if (request->command == IPC_COLLECT_TRACING2)
-		cursor_u8(in);
+	session->wants_rundown = request->command == IPC_COLLECT_TRACING || cursor_u8(in);
 	uint32_t providers = cursor_u32(in);
 	if (in->failed)
 		return IPC_E_BAD_ENCODING;
@@ -193,18 +241,10 @@ static void reply_with_id(struct builder *reply, uint64_t id)
 
 static void begin_method_events(struct session *session)
 {
-	for (int is_load = 0; is_load < 2; is_load++) {
-		struct nettrace_declaration declaration = {.provider = CLR_PROVIDER,
-		                                           .name = "",
-		                                           .id = is_load ? METHOD_LOAD_VERBOSE
-		                                                         : METHOD_UNLOAD_VERBOSE,
-		                                           .version = METHOD_EVENT_VERSION,
-		                                           .level = LEVEL_INFORMATIONAL,
-		                                           .keywords = KEYWORD_JIT};
-		session->method_declarations[is_load] =
-		        nettrace_writer_declare(&session->writer, &declaration);
-	}
-	code_events_join();
+	session->method_declarations[true] = declare_method_event(session, CLR_PROVIDER, METHOD_LOAD_VERBOSE);
+	session->method_declarations[false] =
+	        declare_method_event(session, CLR_PROVIDER, METHOD_UNLOAD_VERBOSE);
+	event_queue_join();
 }
 
 void tracing_collect(struct request *request)
@@ -224,8 +264,8 @@ void tracing_collect(struct request *request)
 	tracing_deliver_code_events(request->server, NEVER);
 	session->id = ++last_id;
 	reply_with_id(request->reply, session->id);
-	struct nettrace_origin origin = {.monotonic_ns = self_now(),
-	                                 .unix_ns = self_clock(CLOCK_REALTIME),
+	struct nettrace_origin origin = {.monotonic_ns = clock_ns(),
+	                                 .unix_ns = clock_read_ns(CLOCK_REALTIME),
 	                                 .pid = (uint32_t)getpid(),
 	                                 .cpus = self_cpus(),
 	                                 .writing_thread = (uint32_t)gettid()};
@@ -247,7 +287,7 @@ void tracing_stop(struct request *request)
 		struct connection *connection = request->server->connections[i];
 		struct session *session = session_of(connection);
 		if (session && session->id == id) {
-			nettrace_writer_end(&session->writer);
+			write_end(connection);
 			connection_end_stream(connection);
 		}
 	}

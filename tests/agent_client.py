@@ -10,7 +10,7 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, message_factory  # type: ignore[import]
 
-from harness import PATIENCE, ROOT, Process, Sandbox, wait_for
+from harness import PATIENCE, ROOT, Process, Sandbox, Word, compile_cs, wait_for
 
 STOP_TRACING, COLLECT_TRACING, COLLECT_TRACING2 = 0x0201, 0x0202, 0x0203
 PROCESS_INFO, RESUME_RUNTIME, PROCESS_INFO2, PROCESS_INFO3 = 0x0400, 0x0401, 0x0404, 0x0408
@@ -118,3 +118,20 @@ class Agent:
 
     def stop_tracing(self, session: bytes) -> bytes:
         return self.connect().send(frame(STOP_TRACING, session)).reply()
+
+
+def puppet() -> Path:
+    return compile_cs(ROOT / "tests/hosts/Puppet.cs")
+
+
+class Puppet(Agent):
+    """tests/hosts/Puppet.cs under pitchpipe-run. Once it has answered a line, it compiles only when told to."""
+
+    def __init__(self, box: Sandbox, *flags: Word) -> None:
+        super().__init__(box, box.start_managed(*flags, puppet()))
+        self.order("warm up")
+
+    def order(self, line: str) -> None:
+        answers = self.process.output().count(f"done {line}\n")
+        self.process.send_line(line)
+        self.process.wait_until(lambda: self.process.output().count(f"done {line}\n") > answers, f"doing {line!r}")

@@ -22,6 +22,7 @@ static class ReadTrace
         };
         source.Clr.MethodLoadVerbose += e => PrintMethod("load", e);
         source.Clr.MethodUnloadVerbose += e => PrintMethod("unload", e);
+        new ClrRundownTraceEventParser(source).MethodDCStopVerbose += e => PrintMethod("rundown", e);
         source.Process();
         Print("lost", source.EventsLost);
     }

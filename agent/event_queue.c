@@ -1,4 +1,4 @@
-#include "agent/code_events.h"
+#include "agent/event_queue.h"
 
 #include <unistd.h>
 
@@ -9,7 +9,7 @@
 
 enum { QUEUE_LIMIT = 8 << 20 };
 
-/* The lock guards the rest. `sessions` may be read without it, as a hint. */
+/* The lock guards all but `sessions`. */
 static struct queue {
 	pthread_mutex_t lock;
 	_Atomic unsigned sessions;
@@ -18,27 +18,24 @@ static struct queue {
 	uint64_t due;
 } queue = {.lock = PTHREAD_MUTEX_INITIALIZER, .due = NEVER};
 
-void code_events_join(void)
+void event_queue_join(void)
 {
 	queue.sessions++;
 }
 
-void code_events_leave(void)
+void event_queue_leave(void)
 {
-	/* Once this returns, no thread is about to wake a server that may be closing. */
-	pthread_mutex_lock(&queue.lock);
 	queue.sessions--;
-	pthread_mutex_unlock(&queue.lock);
 }
 
-bool code_events_wanted(void)
+bool event_queue_is_wanted(void)
 {
 	return queue.sessions != 0;
 }
 
-static void append(struct code_event *event, const struct builder *payload)
+static void append(struct queued_event *event, const struct builder *payload)
 {
-	event->monotonic_ns = self_now();
+	event->monotonic_ns = clock_ns();
 	uint8_t *room = NULL;
 	if (!payload->failed && queue.events.size < QUEUE_LIMIT)
 		room = builder_extend(&queue.events, sizeof(*event) + payload->size);
@@ -52,17 +49,16 @@ static void append(struct code_event *event, const struct builder *payload)
 	}
 }
 
-void code_events_post(bool is_load, const struct builder *payload)
+void event_queue_post(bool is_load, const struct builder *payload)
 {
-	struct code_event event = {
+	struct queued_event event = {
 	        .thread = (uint32_t)gettid(), .size = (uint32_t)payload->size, .is_load = is_load};
 	pthread_mutex_lock(&queue.lock);
-	if (queue.sessions)
-		append(&event, payload);
+	append(&event, payload);
 	pthread_mutex_unlock(&queue.lock);
 }
 
-uint64_t code_events_take(uint64_t now, struct builder *events, uint32_t *dropped)
+uint64_t event_queue_take(uint64_t now, struct builder *events, uint32_t *dropped)
 {
 	*events = (struct builder){0};
 	*dropped = 0;
@@ -79,7 +75,7 @@ uint64_t code_events_take(uint64_t now, struct builder *events, uint32_t *droppe
 	return due;
 }
 
-void code_events_forget(void)
+void event_queue_forget(void)
 {
 	queue = (struct queue){.lock = PTHREAD_MUTEX_INITIALIZER, .due = NEVER};
 }
