@@ -27,7 +27,8 @@ def message(name: str) -> Any:
     """The class of a message in pitchpipe.proto."""
     with tempfile.NamedTemporaryFile() as schema:
         subprocess.run(["protoc-c", f"-I{ROOT}", f"-o{schema.name}", "proto/pitchpipe.proto"], check=True)
-        return message_factory.GetMessages(descriptor_pb2.FileDescriptorSet.FromString(schema.read()).file)[f"pp.{name}"]
+        files = descriptor_pb2.FileDescriptorSet.FromString(schema.read()).file
+    return message_factory.GetMessages(files)[f"pp.{name}"]
 
 
 def frame(command: int, payload: bytes = b"") -> bytes:
@@ -78,7 +79,7 @@ class Connection:
     def read_all(self, name: str) -> list[Any]:
         """The messages up to the end of the stream."""
         messages = []
-        while self.stream.peek(1):  # type: ignore[attr-defined]
+        while self.stream.peek(1):
             messages.append(self.read(name))
         return messages
 

@@ -20,7 +20,8 @@ def dotnet_counters(require):
 @pytest.fixture
 def read_trace(sandbox, require):
     """Gives what TraceEvent finds in a stream, as lists by kind."""
-    reader = compile_for(require(runtime(), ".NET"), ROOT / "tests/hosts/ReadTrace.cs", require(traceevent(), "TraceEvent"))
+    libraries = require(traceevent(), "TraceEvent")
+    reader = compile_for(require(runtime(), ".NET"), ROOT / "tests/hosts/ReadTrace.cs", libraries)
 
     def read(data):
         (sandbox.dir / "read.nettrace").write_bytes(data)
@@ -34,8 +35,10 @@ def read_trace(sandbox, require):
 
 def test_dotnet_counters_ps_and_collect(sandbox, dotnet_counters):
     agent = Puppet(sandbox)
-    assert re.search(rf"^ *{agent.process.pid} +pitchpipe-run", sandbox.run(dotnet_counters, "ps", env=tool_env()).stdout, re.M)
-    sandbox.run(dotnet_counters, "collect", "-p", agent.process.pid, "--duration", "00:00:00:03", "-o", "out.csv", env=tool_env())
+    listed = sandbox.run(dotnet_counters, "ps", env=tool_env()).stdout
+    assert re.search(rf"^ *{agent.process.pid} +pitchpipe-run", listed, re.M)
+    sandbox.run(dotnet_counters, "collect", "-p", agent.process.pid, "--duration", "00:00:00:03", "-o", "out.csv",
+                env=tool_env())
     with open(sandbox.dir / "out.csv") as file:
         shown = {row["Counter Name"]: float(row["Mean/Increment"]) for row in csv.DictReader(file)}
     counters = agent.counters()
@@ -51,7 +54,8 @@ def test_dotnet_counters_monitor_beside_a_faster_client(sandbox, dotnet_counters
     tmux = ("tmux", "-S", sandbox.dir / "tmux", "-f", "/dev/null")
     sandbox.start(*tmux, "-D", env=tool_env())
     wait_for((sandbox.dir / "tmux").exists, "tmux")
-    sandbox.run(*tmux, "new-session", "-d", "-x120", "-y50", shlex.join([str(dotnet_counters), "monitor", "-p", str(agent.process.pid)]))
+    sandbox.run(*tmux, "new-session", "-d", "-x120", "-y50",
+                shlex.join([str(dotnet_counters), "monitor", "-p", str(agent.process.pid)]))
     row = rf"Number of Methods Jitted +{agent.counters()['methods-jitted-count']:,.0f}\b"
     wait_for(lambda: re.search(row, sandbox.run(*tmux, "capture-pane", "-p").stdout), row)
     sandbox.run(*tmux, "kill-server")
@@ -61,9 +65,9 @@ def test_dotnet_counters_monitor_beside_a_faster_client(sandbox, dotnet_counters
 def test_dotnet_trace_launches_a_program_and_traceevent_reads_every_compilation(sandbox, require, read_trace):
     providers = "Microsoft-Windows-DotNETRuntime:0x10:5,System.Runtime:0:4:EventCounterIntervalSec=1"
     (sandbox.dir / "orders").write_text("once\n")
-    sandbox.run(require(tool("dotnet-trace"), "dotnet-trace"), "collect", "--providers", providers, "-o", "t.nettrace", "--",
-                "sh", "-c", 'DOTNET_EnableDiagnostics=1 exec "$0" --stats s.json "$1" <orders', program("pitchpipe-run"), puppet(),
-                env=tool_env())
+    sandbox.run(require(tool("dotnet-trace"), "dotnet-trace"), "collect", "--providers", providers,
+                "-o", "t.nettrace", "--", "sh", "-c", 'DOTNET_EnableDiagnostics=1 exec "$0" --stats s.json "$1" <orders',
+                program("pitchpipe-run"), puppet(), env=tool_env())
     events = read_trace((sandbox.dir / "t.nettrace").read_bytes())
     stats = json.loads((sandbox.dir / "s.json").read_text())
     means = {payload["Name"]: payload.get("Mean") for _, payload in events["counter"]}
@@ -90,7 +94,8 @@ def test_loads_and_unloads_reach_a_session(sandbox, read_trace):
 def test_each_client_has_its_own_interval_and_increments_add_up(sandbox, read_trace):
     agent = Agent(sandbox, sandbox.start(program("examples/counters-only"), 600))
     before = agent.counters()["jobs-done"]
-    streams = {ms: agent.trace(counters_of("example.queue", seconds))[0] for ms, seconds in ((50, "0,05"), (3600_000, 3600))}
+    streams = {ms: agent.trace(counters_of("example.queue", seconds))[0]
+               for ms, seconds in ((50, "0,05"), (3600_000, 3600))}
     started = agent.counters()["jobs-done"]
     samples = agent.subscribe(3600_000)
     wait_for(lambda: agent.counters()["jobs-done"] > started + 3, "some jobs")
@@ -98,6 +103,7 @@ def test_each_client_has_its_own_interval_and_increments_add_up(sandbox, read_tr
     total = samples.read_all("Sample")[-1].host_counters[0].value
     assert agent.process.wait(PATIENCE) == 0
     for ms, stream in streams.items():
-        rounds = [payload for _, payload in read_trace(stream.stream.read())["counter"] if payload["Name"] == "jobs-done"]
+        rounds = [payload for _, payload in read_trace(stream.stream.read())["counter"]
+                  if payload["Name"] == "jobs-done"]
         assert {payload["Series"] for payload in rounds} == {f"Interval={ms}"} and (len(rounds) > 1) == (ms == 50)
         assert total - started <= sum(payload["Increment"] for payload in rounds) <= total - before

@@ -33,7 +33,8 @@ def test_each_mistake_gets_one_line_that_names_it(sandbox):
     os.mkfifo(sandbox.dir / "fifo.exe")
     shutil.copy("/bin/true", sandbox.dir / "native.exe")
     library = compile_text("Library", "class C {}", ["-target:library"])
-    mistakes = [([f"{name}.exe"], f"{name}.exe", 1) for name in ("missing", "cut", "empty", "text", "folder", "fifo", "native")]
+    mistakes = [([f"{name}.exe"], f"{name}.exe", 1)
+                for name in ("missing", "cut", "empty", "text", "folder", "fifo", "native")]
     mistakes += [([library], "entry point", 1), (["--stats", "no/s.json", good], "no/s.json", 1),
                  (["--class-library", "nowhere", good], "nowhere", 1), (["--jitdump", "nowhere", good], "nowhere", 1),
                  ([], "no program", 2), (["--frob", good], "--frob", 2), (["--pitch", good], "ambiguous", 2),
@@ -79,7 +80,8 @@ def test_every_ending_gives_a_last_sample_and_stats_and_removes_the_socket(sandb
     last, = stream.read_all("Sample")
     stats = json.loads((sandbox.dir / "s.json").read_text())
     assert (stats["pid"], stats["name"], stats["runtime"]) == (agent.process.pid, "Puppet", "pitchpipe")
-    assert last.last and {counter.name: counter.value for counter in last.counters}["il-bytes-jitted"] == stats["counters"]["il-bytes-jitted"] > 0
+    final = {counter.name: counter.value for counter in last.counters}
+    assert last.last and final["il-bytes-jitted"] == stats["counters"]["il-bytes-jitted"] > 0
     assert not agent.path.exists()
 
 
@@ -87,7 +89,8 @@ def test_jit_report_matches_the_stats(sandbox):
     report = sandbox.run_managed("--jit-report", "--stats", "s.json", puppet()).stderr
     counters = json.loads((sandbox.dir / "s.json").read_text())["counters"]
     methods, il, native, ratio, total, compiler, runtime = map(float, re.findall(r"[\d.]+", report))
-    assert [methods, il, native] == [counters[name] for name in ("methods-jitted-count", "il-bytes-jitted", "native-bytes-jitted")]
+    assert [methods, il, native] == [counters[name]
+                                     for name in ("methods-jitted-count", "il-bytes-jitted", "native-bytes-jitted")]
     assert ratio == pytest.approx(native / il, abs=0.01)
     assert compiler > 0 and runtime > 0 and compiler + runtime == pytest.approx(total, abs=0.002)
 
