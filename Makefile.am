@@ -20,6 +20,7 @@ include agent/local.am
 include examples/local.am
 include daemon/collect/local.am
 include daemon/local.am
+include daemon/bpf/local.am
 include cli/local.am
 include tests/local.am
 include bench/local.am

@@ -21,6 +21,7 @@ PP_PROTO
 PP_JITCORE
 PP_TOOLS
 PP_DAEMON
+PP_BPF
 PP_TESTS
 
 AC_CONFIG_FILES([Makefile agent/pitchpipe.pc])

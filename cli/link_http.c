@@ -1,11 +1,11 @@
-#include <errno.h>
 #include <jansson.h>
 #include <stdlib.h>
 
 #include "cli/link.h"
 #include "daemon/service/endpoint.h"
+#include "daemon/service/token_file.h"
 
-enum { ERROR_BODY_MAX = 4096, HEADERS_MAX = 65536, TOKEN_FILE_MAX = 4096 };
+enum { ERROR_BODY_MAX = 4096, HEADERS_MAX = 65536 };
 
 struct http_link {
 	struct link link;
@@ -93,27 +93,6 @@ static void close_link(struct link *base)
 	free(link);
 }
 
-/* The file's one word, whatever line ending or byte-order mark an editor gave it. The caller frees it. */
-static char *read_token(const char *path)
-{
-	static const char spaces[] = " \t\r\n";
-	static const char byte_order_mark[] = "\xEF\xBB\xBF";
-	char text[TOKEN_FILE_MAX + 1] = "";
-	FILE *file = fopen(path, "re");
-	size_t size = file ? fread(text, 1, TOKEN_FILE_MAX, file) : 0;
-	if (!file || ferror(file))
-		die(EXIT_BAD_ARGUMENT, "--token-file %s: %s", path, strerror(errno));
-	fclose(file);
-
-	const char *token = text + (strncmp(text, byte_order_mark, 3) ? 0 : 3);
-	token += strspn(token, spaces);
-	size_t length = strcspn(token, spaces);
-	if (!length || size == TOKEN_FILE_MAX ||
-	    token + length + strspn(token + length, spaces) != text + size)
-		die(EXIT_BAD_ARGUMENT, "--token-file %s: expected one word of UTF-8 text", path);
-	return allocated(strndup(token, length));
-}
-
 struct link *link_http(const struct link_call *call)
 {
 	const struct options *options = call->options;
@@ -128,14 +107,16 @@ struct link *link_http(const struct link_call *call)
 	free(url);
 	if (options->token_file && !link->endpoint.tls && !host_is_loopback(link->endpoint.host))
 		die(EXIT_BAD_ARGUMENT, "the token is not sent to another host over plain HTTP; use https://");
-	char *token = options->token_file ? read_token(options->token_file) : NULL;
+	char token[TOKEN_SIZE];
+	const char *problem = options->token_file ? token_file_read(options->token_file, token) : NULL;
+	if (problem)
+		die(EXIT_BAD_ARGUMENT, "--token-file %s: %s", options->token_file, problem);
 
 	bool is_stream = request_is_stream(call->request);
 	link->connection = allocated(endpoint_connection(&link->endpoint, call->base, NULL));
 	evhttp_connection_set_max_headers_size(link->connection, HEADERS_MAX);
 	evhttp_connection_set_max_body_size(link->connection, is_stream ? -1 : CONTROL_REPLY_MAX);
 	evhttp_connection_set_timeout(link->connection, is_stream ? INT32_MAX : LINK_PATIENCE_SECONDS);
-	send_request(link, token);
-	free(token);
+	send_request(link, options->token_file ? token : NULL);
 	return &link->link;
 }

@@ -19,6 +19,18 @@ static bool is_histogram(const Pp__Series *series, enum histogram_id id)
 	       !strcmp(series->name, histogram_catalogue[id].name);
 }
 
+/* The first of the two histograms to show: eBPF's, once it has seen anything. */
+static enum histogram_id chosen_histogram(const Pp__Process *process)
+{
+	_Static_assert(HISTOGRAM_PAUSE == HISTOGRAM_SUSPENSION + 1 &&
+	                       HISTOGRAM_EBPF_PAUSE == HISTOGRAM_EBPF_SUSPENSION + 1,
+	               "a pause follows its suspension");
+	for (size_t i = 0; i < process->n_series; i++)
+		if (is_histogram(process->series[i], HISTOGRAM_EBPF_SUSPENSION))
+			return HISTOGRAM_EBPF_SUSPENSION;
+	return HISTOGRAM_SUSPENSION;
+}
+
 static const char *reason_of(const Pp__Series *series)
 {
 	return series->n_tags ? series->tags[0]->value : "";
@@ -51,7 +63,8 @@ static void draw_histogram(struct page *page, const Pp__Series *series)
 		tallest = fmax(tallest, bucket_count(series, i));
 	}
 	page_blank(page);
-	page_line(page, STYLE_TITLE, "Time to stop for %s", reason_of(series));
+	page_line(page, STYLE_TITLE, "Time to stop for %s, since %s", reason_of(series),
+	          series->since_attach ? "the attach" : "the process started");
 	page_table(page, columns, ARRAY_LENGTH(columns));
 	for (size_t i = first; i <= last; i++) {
 		char bar[BAR_COLUMNS * TEXT_GLYPH_SIZE + 1];
@@ -73,13 +86,14 @@ static void list_percentiles(struct page *page, const Pp__Process *process)
 	                                        {"P99 <=", true, false}, {"ALL <=", true, false}};
 	page_blank(page);
 	page_table(page, columns, ARRAY_LENGTH(columns));
-	for (enum histogram_id id = 0; id < HISTOGRAM_COUNT; id++) {
+	enum histogram_id first = chosen_histogram(process);
+	for (enum histogram_id id = first; id <= first + 1; id++) {
 		for (size_t i = 0; i < process->n_series; i++) {
 			const Pp__Series *series = process->series[i];
 			if (!is_histogram(series, id))
 				continue;
 			page_row(page, STYLE_PLAIN);
-			page_cell(page, id == HISTOGRAM_SUSPENSION ? "time to stop" : "pause");
+			page_cell(page, id == first ? "time to stop" : "pause");
 			page_cell(page, reason_of(series));
 			page_cell(page, text_number((double)series->count).text);
 			page_cell(page, text_seconds(series->sum / (double)series->count).text);
@@ -158,9 +172,10 @@ static void add_heading(struct page *page, const Pp__Process *process)
 
 static void add_summary(struct page *page, const Pp__Process *process)
 {
+	enum histogram_id chosen = chosen_histogram(process);
 	bool any = false;
 	for (size_t i = 0; i < process->n_series; i++) {
-		if (is_histogram(process->series[i], HISTOGRAM_SUSPENSION)) {
+		if (is_histogram(process->series[i], chosen)) {
 			draw_histogram(page, process->series[i]);
 			any = true;
 		}

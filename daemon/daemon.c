@@ -9,6 +9,7 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#include "daemon/bpf/tracer.h"
 #include "daemon/control.h"
 #include "daemon/export/otlp.h"
 #include "daemon/http/api.h"
@@ -37,6 +38,7 @@ struct daemon {
 	struct listeners listeners;
 	struct event_base *base;
 	struct service *service;
+	struct tracer *tracer;
 	struct control *control;
 	struct http_server *http; /* NULL if that is off */
 	struct otlp *otlp;
@@ -144,6 +146,7 @@ static void reload(struct daemon *daemon)
 	warn_if_changed("scan-dir", first->scan_dir, config->scan_dir);
 	warn_if_changed("reverse-port", first->reverse_port, config->reverse_port);
 	warn_if_changed("user", first->user, config->user);
+	warn_if_changed("ebpf", first->ebpf ? "yes" : "no", config->ebpf ? "yes" : "no");
 	warn_if_changed("listen", first->listen, config->listen);
 
 	struct collector *collector = service_collector(daemon->service);
@@ -180,11 +183,12 @@ static void on_added(void *context, struct process *process)
 	struct daemon *daemon = context;
 	on_log(daemon, COLLECT_DEBUG, process, "watching");
 	tracked_add(process, daemon->config);
+	tracer_add(daemon->tracer, process);
 }
 
 static void on_sample(void *context, struct process *process)
 {
-	(void)context;
+	tracer_sample(((struct daemon *)context)->tracer, process);
 	history_record(tracked_history(process), &process->series);
 }
 
@@ -192,6 +196,7 @@ static void on_removed(void *context, struct process *process)
 {
 	struct daemon *daemon = context;
 	on_log(daemon, COLLECT_DEBUG, process, "gone");
+	tracer_remove(daemon->tracer, process);
 	metrics_count_ended(&daemon->metrics, process);
 	otlp_add_process(daemon->otlp, process);
 	tracked_remove(process);
@@ -278,6 +283,9 @@ static void assemble(struct daemon *daemon, const struct config *config)
 	                                               .context = daemon}};
 	daemon->service = service_new(daemon->base, &options);
 	struct collector *collector = service_collector(daemon->service);
+	daemon->tracer =
+	        tracer_new(daemon->base, daemon->service, config->ebpf ? privileged_probe_call : NULL,
+	                   daemon->privileged, &daemon->health);
 	daemon->metrics = (struct metrics){.collector = collector, .health = &daemon->health};
 	daemon->api = (struct api){
 	        .service = daemon->service, .metrics = &daemon->metrics, .health = &daemon->health};
@@ -300,6 +308,7 @@ static void dismantle(struct daemon *daemon)
 	for (struct process *process = NULL; (process = collector_next(collector, process));)
 		tracked_remove(process);
 	service_free(daemon->service);
+	tracer_free(daemon->tracer);
 	event_base_free(daemon->base);
 	if (daemon->config != daemon->first_config)
 		config_free(daemon->config);

@@ -14,6 +14,7 @@
 	X(clients_dropped, "Clients dropped for stalling")                                     \
 	X(replies_skipped, "Rounds of a stream not sent because its reader was behind")        \
 	X(series_conflicts, "Series left out of a scrape because their names clash")           \
+	X(ebpf_events_dropped, "eBPF events lost to a full buffer or to lack of memory")       \
 	X(reloads, "Configurations reloaded")                                                  \
 	X(reload_failures, "Reloads refused, leaving the running configuration in force")      \
 	X(otlp_batches_sent, "OTLP requests that the receiver accepted")                       \

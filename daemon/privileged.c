@@ -19,14 +19,17 @@
 
 #include "daemon/log.h"
 
+#define NO_ANSWER "no answer from the daemon's privileged part: %s"
+
 enum { ANSWER_TIMEOUT_MS = 5000, FILE_SIZE_MAX = 4 << 20, CHANNEL_FD = 3 };
 
-enum call_kind { CALL_HOST, CALL_COPY_FILE };
+enum call_kind { CALL_HOST, CALL_COPY_FILE, CALL_PROBES };
 
 /* A request travels as its kind and then as much of its member as is in use. */
 union request {
 	struct host_request host;
 	uint32_t file;
+	struct probe_request probes;
 };
 
 struct file_reply {
@@ -36,6 +39,7 @@ struct file_reply {
 union reply {
 	struct host_reply host;
 	struct file_reply file;
+	struct probe_reply probes;
 };
 
 struct privileged {
@@ -120,6 +124,7 @@ static void send_answer(const void *reply, size_t size, int descriptor)
 static void serve(const struct arguments *arguments, struct host *host)
 {
 	static union request request;
+	struct probes probes = {.host = host};
 	uint32_t kind;
 	struct iovec parts[] = {{&kind, sizeof(kind)}, {&request, sizeof(request)}};
 	for (ssize_t received; (received = readv(CHANNEL_FD, parts, 2)) >= (ssize_t)sizeof(kind);) {
@@ -132,6 +137,9 @@ static void serve(const struct arguments *arguments, struct host *host)
 		else if (kind == CALL_COPY_FILE && size == sizeof(request.file))
 			send_answer(&reply, sizeof(reply.file),
 			            copy_file(arguments, request.file, reply.file.error));
+		else if (kind == CALL_PROBES && size == sizeof(request.probes))
+			send_answer(&reply, sizeof(reply.probes),
+			            probes_serve(&probes, &request.probes, &reply.probes));
 		else
 			return;
 	}
@@ -226,8 +234,19 @@ int privileged_host_call(void *privileged, const struct host_request *request, s
 	                 &descriptor);
 	if (error) {
 		*reply = (struct host_reply){.error = error};
-		snprintf(reply->reason, sizeof(reply->reason),
-		         "no answer from the daemon's privileged part: %s", strerror(error));
+		snprintf(reply->reason, sizeof(reply->reason), NO_ANSWER, strerror(error));
+	}
+	return descriptor;
+}
+
+int privileged_probe_call(void *privileged, const struct probe_request *request, struct probe_reply *reply)
+{
+	int descriptor;
+	int error =
+	        call(privileged, CALL_PROBES, request, sizeof(*request), reply, sizeof(*reply), &descriptor);
+	if (error) {
+		*reply = (struct probe_reply){0};
+		snprintf(reply->problem, sizeof(reply->problem), NO_ANSWER, strerror(error));
 	}
 	return descriptor;
 }

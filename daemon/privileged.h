@@ -5,6 +5,7 @@
 #ifndef PITCHPIPE_DAEMON_PRIVILEGED_H
 #define PITCHPIPE_DAEMON_PRIVILEGED_H
 
+#include "daemon/bpf/probes.h"
 #include "daemon/settings.h"
 
 struct privileged;
@@ -23,6 +24,8 @@ bool privileges_drop(const char *user);
 
 /* A host_call_fn whose context is a struct privileged. */
 int privileged_host_call(void *privileged, const struct host_request *request, struct host_reply *reply);
+/* The same for a probe_call_fn. */
+int privileged_probe_call(void *privileged, const struct probe_request *request, struct probe_reply *reply);
 
 /* Copies of the configuration file and of those that it names, as they are now. */
 struct file_copies {

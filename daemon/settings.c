@@ -88,6 +88,8 @@ static const struct setting {
         {"daemon", "interval", DURATION, IN_CONFIG(interval_ms), "SECONDS", .help = "between samples (1)"},
         {"daemon", "gc-events", BOOLEAN, IN_CONFIG(gc_events), "",
          .help = "follow every .NET process's collections"},
+        {"daemon", "ebpf", BOOLEAN, IN_CONFIG(ebpf), "",
+         .help = "trace suspensions where that is allowed (yes)"},
         {"daemon", "user", TEXT, IN_CONFIG(user), "NAME",
          .help = "to become when started as root (pitchpipe, or nobody)"},
         {"daemon", "admin-group", TEXT, IN_CONFIG(admin_group), "NAME",
@@ -370,6 +372,7 @@ struct config *config_load(const struct arguments *arguments, const char *copy, 
 	*config =
 	        (struct config){.path = arguments_config_path(arguments),
 	                        .interval_ms = 1000,
+	                        .ebpf = true,
 	                        .otlp = {.interval_ms = 60000, .timeout_ms = 10000, .queue_bytes = 8 << 20}};
 	arena_init(&config->arena);
 	struct loader loader = {.config = config, .error = error};

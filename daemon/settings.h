@@ -37,6 +37,7 @@ struct config {
 	const char *admin_group;
 	unsigned interval_ms;
 	bool gc_events;
+	bool ebpf;
 	bool verbose;
 
 	struct text_list *include;

@@ -157,7 +157,11 @@ static inline bool counter_is_total(enum counter_id id)
 /* X(id, name, Prometheus name, help). Histograms are in seconds, with the label `reason`. */
 #define HISTOGRAMS(X)                                                                                    \
 	X(SUSPENSION, "suspension", "pitchpipe_suspension_seconds", "The slowest thread's time to stop") \
-	X(PAUSE, "pause", "pitchpipe_pause_seconds", "The longest time that a thread was held")
+	X(PAUSE, "pause", "pitchpipe_pause_seconds", "The longest time that a thread was held")          \
+	X(EBPF_SUSPENSION, "ebpf-suspension", "pitchpipe_ebpf_suspension_seconds",                       \
+	  "The slowest thread's time to stop, as eBPF has seen it")                                      \
+	X(EBPF_PAUSE, "ebpf-pause", "pitchpipe_ebpf_pause_seconds",                                      \
+	  "The longest time that a thread was held, in the suspensions that eBPF has seen")
 
 #define HISTOGRAM_AS_ID(id, ...) HISTOGRAM_##id,
 enum histogram_id { HISTOGRAMS(HISTOGRAM_AS_ID) HISTOGRAM_COUNT };

@@ -177,10 +177,10 @@ class Sandbox:
     def run_managed(self, *arguments: Word, **options: Any) -> subprocess.CompletedProcess[str]:
         return self.run(program("pitchpipe-run"), *arguments, **options)
 
-    def start_daemon(self, *arguments: Word, env: Environment = None) -> Process:
+    def start_daemon(self, *arguments: Word, env: Environment = None, wrapper: Sequence[str] = ()) -> Process:
         """Starts pitchpiped on a free loopback port, sets `url`, and waits until it listens."""
         port = free_port()
-        daemon = self.start(program("pitchpiped"), "--listen", f"127.0.0.1:{port}", *arguments, env=env)
+        daemon = self.start(*wrapper, program("pitchpiped"), "--listen", f"127.0.0.1:{port}", *arguments, env=env)
 
         def listening() -> bool:
             with socket.socket() as http, socket.socket(socket.AF_UNIX) as control:

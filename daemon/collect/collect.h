@@ -10,6 +10,7 @@
 
 #include "daemon/collect/host.h"
 #include "daemon/collect/sample.h"
+#include "proto/counters.h"
 
 struct event_base;
 struct collector;
@@ -109,6 +110,9 @@ void collector_explain(struct collector *collector, pid_t pid, char reason[HOST_
 
 /* Reads now what needs no answer from the process (/proc, totals from outside). No on_sample follows. */
 void process_refresh(struct process *process);
+
+/* Adds a duration that was measured elsewhere to one of its histograms. It goes out with the next round. */
+void process_observe(struct process *process, enum histogram_id id, const char *reason, double seconds);
 
 /* Like process_refresh(), and asks an agent for a sample. Then done runs, with error NULL or the cause. */
 typedef void collect_done_fn(void *context, struct process *process, const char *error);

@@ -32,16 +32,9 @@ void gc_events_begin(struct intake *intake)
 static void observe(struct intake *intake, enum histogram_id id, const struct gc_suspension *suspension,
                     uint64_t until_ns)
 {
-	struct series *series = series_histogram(&intake->target->store, id, suspension->reason);
-	if (!series)
-		return;
-	struct distribution *distribution = series->distribution;
-	double seconds = (double)(until_ns - suspension->begin_ns) / NS_PER_SECOND;
-	for (size_t i = histogram_bucket(seconds); i < distribution->point_count; i++)
-		distribution->points[i].value++;
-	distribution->count++;
-	distribution->sum += seconds;
-	series_add(&intake->target->store, series, 1, series_moment(suspension->restarted_ns));
+	series_observe(&intake->target->store, id, suspension->reason,
+	               (double)(until_ns - suspension->begin_ns) / NS_PER_SECOND,
+	               series_moment(suspension->restarted_ns));
 }
 
 /* Several threads can be waiting to suspend the others. Without one of its own, a thread gets the oldest. */

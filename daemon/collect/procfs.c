@@ -156,10 +156,12 @@ static bool parse_mapping(void *context, char *line)
 	const char *permissions = strsep(&line, " ");
 	const char *offset = strsep(&line, " ");
 	strsep(&line, " ");
-	if (!strsep(&line, " "))
+	const char *inode = strsep(&line, " ");
+	if (!inode)
 		return false;
 	struct procfs_mapping mapping = {
 	        .offset = strtoull(offset, NULL, 16),
+	        .inode = strtoull(inode, NULL, 10),
 	        .executable = strchr(permissions, 'x'),
 	        .path = line ? line + strspn(line, " ") : "",
 	};

@@ -22,7 +22,7 @@ struct procfs_status {
 };
 
 struct procfs_mapping {
-	uint64_t start, end, offset;
+	uint64_t start, end, offset, inode;
 	bool executable;
 	const char *path; /* "" if anonymous; without " (deleted)" */
 };

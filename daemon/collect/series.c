@@ -238,6 +238,20 @@ struct series *series_histogram(struct series_store *store, enum histogram_id id
 	return series;
 }
 
+void series_observe(struct series_store *store, enum histogram_id id, const char *reason, double seconds,
+                    uint64_t now_ns)
+{
+	struct series *series = series_histogram(store, id, reason);
+	if (!series)
+		return;
+	struct distribution *distribution = series->distribution;
+	for (size_t i = histogram_bucket(seconds); i < distribution->point_count; i++)
+		distribution->points[i].value++;
+	distribution->count++;
+	distribution->sum += seconds;
+	series_add(store, series, 1, now_ns);
+}
+
 bool series_has_meter(const struct series_store *store, const char *provider)
 {
 	for (const struct stored_metric *stored = store->metrics; stored; stored = stored->hh.next) {

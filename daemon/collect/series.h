@@ -60,6 +60,9 @@ struct published_metric *series_metric(struct series_store *store, const struct 
 /* The series with these tags, as published. NULL past a limit, or for a NULL metric. */
 struct series *series_tagged(struct series_store *store, struct published_metric *metric, const char *tags);
 struct series *series_histogram(struct series_store *store, enum histogram_id id, const char *reason);
+/* Adds one duration to a histogram that has been kept since the attach. */
+void series_observe(struct series_store *store, enum histogram_id id, const char *reason, double seconds,
+                    uint64_t now_ns);
 bool series_has_meter(const struct series_store *store, const char *provider);
 
 /* Removes the metrics, and their series, that `keep_metric` turns down. */

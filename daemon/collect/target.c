@@ -353,3 +353,8 @@ void target_free(struct target *target)
 	free(target->trouble);
 	free(target);
 }
+
+void process_observe(struct process *process, enum histogram_id id, const char *reason, double seconds)
+{
+	series_observe(&target_of(process)->store, id, reason, seconds, collect_now_ns());
+}

@@ -35,6 +35,7 @@ struct watched {
 	void *slot;
 	const char *suspension_source;
 	unsigned followers;
+	Pp__Suspension *in_progress; /* or NULL */
 	size_t worst_count;
 	Pp__Suspension *worst[WORST_KEPT + 1];
 };
@@ -110,8 +111,11 @@ static Pp__Process *describe(struct obstack *arena, const struct service_call *c
 		message->command_line = (char *)"";
 	message->suspension_source = (char *)watched->suspension_source;
 	if (call->target) {
-		message->n_suspensions = watched->worst_count;
-		message->suspensions = watched->worst;
+		message->suspensions = ARENA_ARRAY(arena, Pp__Suspension *, WORST_KEPT + 1);
+		if (watched->in_progress)
+			message->suspensions[message->n_suspensions++] = watched->in_progress;
+		for (size_t i = 0; i < watched->worst_count; i++)
+			message->suspensions[message->n_suspensions++] = watched->worst[i];
 	}
 	return message;
 }
@@ -348,6 +352,9 @@ static void run_on(struct service_call *call, struct process *target)
 	const Pp__Request *request = call->request;
 	Pp__PitchRequest pitch = PP__PITCH_REQUEST__INIT;
 	Pp__BudgetRequest budget = PP__BUDGET_REQUEST__INIT;
+	const struct suspension_tracer *tracer = &call->service->tracer;
+	if (request->verb == PP__REQUEST__VERB__PAUSES && tracer->refresh)
+		tracer->refresh(tracer->context, target);
 	call->state = CALL_RUNNING;
 	call->target = target;
 	evtimer_del(call->wake);
@@ -530,6 +537,8 @@ static void keep_if_among_worst(struct watched *watched, const Pp__Suspension *s
 void service_report_suspension(struct process *process, const Pp__Suspension *suspension)
 {
 	struct watched *watched = watched_of(process);
+	pp__suspension__free_unpacked(watched->in_progress, NULL);
+	watched->in_progress = suspension->in_progress ? message_copy(&suspension->base) : NULL;
 	if (!suspension->in_progress)
 		keep_if_among_worst(watched, suspension);
 	Pp__Reply reply = PP__REPLY__INIT;
@@ -582,6 +591,7 @@ static void forget(struct process *process)
 	struct watched *watched = watched_of(process);
 	for (size_t i = 0; i < watched->worst_count; i++)
 		pp__suspension__free_unpacked(watched->worst[i], NULL);
+	pp__suspension__free_unpacked(watched->in_progress, NULL);
 	free(watched);
 	process->user = NULL;
 }

@@ -50,6 +50,8 @@ bool request_needs_authority(const Pp__Request *request);
  */
 struct suspension_tracer {
 	void (*on_interest)(void *context, struct process *process, bool interested);
+	/* Reports what has not been reported yet, before a PAUSES call is answered. */
+	void (*refresh)(void *context, struct process *process);
 	/* May add the late thread to a stock runtime's suspension. Its strings must last until the next call.
 	 */
 	void (*explain)(void *context, struct process *process, const struct gc_suspension *event,
@@ -60,7 +62,7 @@ struct suspension_tracer {
 void service_set_tracer(struct service *service, const struct suspension_tracer *tracer);
 /* `source` is static. It is "runtime" until set. */
 void service_set_suspension_source(struct process *process, const char *source);
-/* Copies it, keeps it if it is among the worst, and sends it to followers. */
+/* Copies it, keeps it while it is in progress or among the worst, and sends it to followers. */
 void service_report_suspension(struct process *process, const Pp__Suspension *suspension);
 
 #endif

@@ -1,0 +1,43 @@
+/*
+ * The privileged half of tracing: it loads and attaches the BPF programs. Like the collector's host, it
+ * trusts nothing in a request. The one descriptor that it gives out is the ring buffer's.
+ */
+#ifndef PITCHPIPE_BPF_PROBES_H
+#define PITCHPIPE_BPF_PROBES_H
+
+#include "daemon/collect/host.h"
+
+enum probe_operation {
+	PROBE_LOAD,        /* the descriptor is the ring buffer of struct trace_event */
+	PROBE_WATCH_AGENT, /* attaches to its probes */
+	PROBE_WATCH_STOCK, /* includes it in what the scheduler hooks report */
+	PROBE_FORGET,
+	PROBE_SCHEDULER_ON, /* the hooks that run for the whole host */
+	PROBE_SCHEDULER_OFF,
+	PROBE_COUNT_DROPS,
+};
+
+struct probe_request {
+	uint32_t operation;
+	pid_t pid;
+	uint64_t start_ticks;
+};
+
+struct probe_reply {
+	char problem[HOST_REASON_SIZE]; /* empty for success */
+	uint64_t events_dropped;
+};
+
+/* Always fills the reply. Returns a descriptor that the caller then owns, or -1. */
+typedef int probe_call_fn(void *context, const struct probe_request *request, struct probe_reply *reply);
+
+/* Starts zeroed, but for the host, which says what is a runtime. Nothing outlasts the process. */
+struct probes {
+	struct host *host;
+	struct suspension_bpf *programs;
+	struct attachment *attachments;
+};
+
+int probes_serve(struct probes *probes, const struct probe_request *request, struct probe_reply *reply);
+
+#endif

@@ -1,0 +1,47 @@
+"""Runs programs/Suspender.cs, on our runtime or on stock .NET, for the tests and benchmarks of tracing."""
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Optional
+
+from harness import BUILD, ROOT, Process, Sandbox, Word, compile_cs, program
+from stock_dotnet import Runtime
+
+PROGRAMS = ROOT / "tests" / "programs"
+# How the straggler is delayed, and the part of a suspension's report that should show it.
+MANNERS = {"spinning": "running_seconds", "starved": "waiting_seconds", "blocked": "blocked_seconds"}
+CAP_PERFMON, CAP_BPF = 38, 39
+
+
+def bpf_obstacle() -> str:
+    """Why eBPF cannot be tried here, or nothing."""
+    held = int(re.findall(r"CapEff:\s+(\w+)", Path("/proc/self/status").read_text())[0], 16)
+    if not (BUILD / "daemon/bpf/suspension.skel.h").exists():
+        return "this build is --without-bpf"
+    if os.geteuid() != 0 or not held >> CAP_PERFMON & held >> CAP_BPF & 1:
+        return "loading BPF programs takes root with CAP_BPF and CAP_PERFMON"
+    return "" if Path("/sys/kernel/btf/vmlinux").exists() else "this kernel has no BTF"
+
+
+def privileged_part(daemon: Process) -> int:
+    return int(Path(f"/proc/{daemon.pid}/task/{daemon.pid}/children").read_text())
+
+
+class Suspender:
+    def __init__(self, box: Sandbox, *arguments: Word, on: Optional[Runtime] = None,
+                 wrapper: Sequence[str] = ()) -> None:
+        library = box.dir / "libstraggler.so"
+        if arguments and not library.exists():
+            box.run("cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, PROGRAMS / "straggler.c")
+        self.process = box.start(*wrapper, on.host if on else program("pitchpipe-run"),
+                                 compile_cs(PROGRAMS / "Suspender.cs"), *arguments,
+                                 env={"LD_LIBRARY_PATH": str(box.dir), **(on.env if on else {})})
+        self.pid = self.process.pid
+        answer = self.process.wait_until(lambda: re.search(r"ready (\S+)\n", self.process.output()), "starting")[1]
+        self.straggler = 0 if answer == "unable" else int(answer)  # Its thread id, or -1 if there is none.
+
+    def collect(self, count: int) -> None:
+        done = self.process.output().count("done")
+        self.process.send_line(str(count))
+        self.process.wait_until(lambda: self.process.output().count("done") > done, f"collecting {count} times")
