@@ -1,5 +1,4 @@
 dnl What the tests need.
 AC_DEFUN([PP_TESTS], [
   PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([no cmocka: "make check" will fail])])
-  AC_PATH_PROG([MCS], [mcs], [mcs])
 ])

@@ -23,7 +23,7 @@ enum {
 	STRESS_OVERHEAD_PERCENT = 50, /* leaves a long program enough time to finish */
 	LEAST_GARBAGE_BYTES = 64 * 1024,
 	TIMEOUTS_AFTER_GIVING_UP = 4,
-	STRICT_ATTEMPTS = 3,
+
 };
 
 /* Recompiling also costs page faults and cache misses that its timer does not see. */
@@ -33,7 +33,7 @@ static _Atomic uint64_t budget, yields;
 static _Atomic bool is_stopped, thread_is_started;
 static _Atomic bool budget_is_due, garbage_is_due;
 static _Atomic uint32_t wake_count;
-static _Atomic size_t used_after_cycle;
+static _Atomic size_t next_try_at_used;
 static _Atomic uint64_t not_before_ns, garbage_not_before_ns;
 
 /* The background thread's own. */
@@ -42,6 +42,8 @@ static struct {
 	uint64_t updated_ns, cpu_ns, rejit_ticks;
 	bool is_yielding;
 } credit;
+
+static void ask_for(_Atomic bool *duty);
 
 uint64_t pitch_budget(void)
 {
@@ -73,13 +75,15 @@ size_t automatic_resident_limit(void)
 static bool is_over_budget(size_t incoming)
 {
 	uint64_t bytes = budget;
-	size_t used = code_heap.used + incoming;
 
-	if (!bytes ||
-	    code_heap.resident + (is_strict() ? roundup(incoming, code_heap.page_size) : incoming) <= bytes)
-		return false;
-	/* Running code can hold thin pages, and then the next cycle would do no better than the last. */
-	return used > bytes || used > used_after_cycle + bytes / 16;
+	return bytes &&
+	       code_heap.resident + (is_strict() ? roundup(incoming, code_heap.page_size) : incoming) > bytes;
+}
+
+/* Running code can hold more pages than the budget. After such a cycle, the next waits for some growth. */
+static bool needs_cycle(size_t incoming)
+{
+	return is_over_budget(incoming) && code_heap.used + incoming >= next_try_at_used;
 }
 
 static void run_cycle(struct cycle *cycle)
@@ -94,26 +98,37 @@ static void run_cycle(struct cycle *cycle)
 	}
 }
 
-/* Goes a quarter under the budget, so that the next cycle is some way off. True if another could do more. */
-static bool run_budget_cycle(size_t incoming)
+/*
+ * Goes a quarter under the budget, so that the next cycle is some way off, and further if thin pages still
+ * hold too much. False if there is more to pitch, but not yet.
+ */
+static bool get_under_budget(size_t incoming)
 {
-	size_t target = (size_t)MIN(budget - budget / 4, SIZE_MAX);
-	struct cycle cycle = {.goal = GOAL_BUDGET, .target_bytes = target - MIN(target, incoming)};
+	for (unsigned quarters = 3; is_over_budget(incoming); quarters--) {
+		size_t target = (size_t)MIN(budget / 4 * quarters, SIZE_MAX);
+		struct cycle cycle = {.goal = GOAL_BUDGET, .target_bytes = target - MIN(target, incoming)};
 
-	run_cycle(&cycle);
-	used_after_cycle = code_heap.used;
-	return cycle.report.kept_recently_used > 0 || cycle.report.unresponsive_thread;
+		if (is_stopped || clock_ns() < not_before_ns)
+			return false;
+		run_cycle(&cycle);
+		next_try_at_used = 0;
+		if (cycle.report.unresponsive_thread)
+			return false;
+		if (is_over_budget(incoming) && (quarters == 0 || !cycle.report.kept_recently_used)) {
+			next_try_at_used = code_heap.used + (size_t)(budget / 16);
+			break;
+		}
+		/* The program went on compiling meanwhile. The credit decides whether to try again. */
+		if (!is_strict() && code_heap.used > target + budget / 8)
+			return !is_over_budget(incoming);
+	}
+	return true;
 }
 
 static void make_room(void *incoming)
 {
-	size_t size = *(size_t *)incoming;
-
-	for (unsigned i = 0;
-	     i < STRICT_ATTEMPTS && !is_stopped && is_over_budget(size) && clock_ns() >= not_before_ns; i++) {
-		if (!run_budget_cycle(size))
-			break;
-	}
+	if (!get_under_budget(*(size_t *)incoming))
+		ask_for(&budget_is_due);
 }
 
 /* Settles the account, and returns when it will next be in credit. */
@@ -142,13 +157,13 @@ static uint64_t keep_budget(void)
 {
 	uint64_t now_ns = clock_ns();
 
-	if (!atomic_exchange(&budget_is_due, false) || !is_over_budget(1))
+	if (!atomic_exchange(&budget_is_due, false) || !is_over_budget(code_heap.page_size))
 		return CLOCK_NEVER;
 	uint64_t start_ns = time_of_credit(now_ns);
 	yields += start_ns > now_ns && !credit.is_yielding;
 	credit.is_yielding = start_ns > now_ns;
 	start_ns = MAX(start_ns, not_before_ns);
-	if (start_ns > now_ns || (run_budget_cycle(0) && is_over_budget(0)))
+	if (start_ns > now_ns || !get_under_budget(code_heap.page_size))
 		budget_is_due = true;
 	return start_ns;
 }
@@ -233,10 +248,10 @@ static void on_code_growth(size_t incoming)
 {
 	if (is_stopped)
 		return;
-	if (is_over_budget(incoming)) {
+	if (needs_cycle(incoming)) {
 		if (is_strict())
 			cycle_with_lock(make_room, &incoming);
-		if (!is_strict() || jit_settings.pitch_interval)
+		else
 			ask_for(&budget_is_due);
 	}
 	if (bodies.garbage_bytes > MAX(LEAST_GARBAGE_BYTES, code_heap.used / 8))
@@ -247,7 +262,7 @@ uint64_t pitch_set_budget(uint64_t bytes)
 {
 	uint64_t previous = atomic_exchange(&budget, bytes);
 
-	used_after_cycle = 0;
+	next_try_at_used = 0;
 	if (is_over_budget(0))
 		ask_for(&budget_is_due);
 	return previous;

@@ -111,6 +111,9 @@ static void read_own_stack(const struct thread *thread, const ucontext_t *contex
 	/* The rest of the signal's frame has gaps that still hold dead return addresses. */
 	read_range(current.read, &context->uc_mcontext, &context->uc_mcontext + 1);
 	read_range(current.read, (uint8_t *)arch_context_stack(context) - RED_ZONE_BYTES, thread->stack_high);
+	/* After a fault, this may be the unwinder's only record of where it happened. */
+	if (!thread->exit.cell)
+		current.read(&thread->exit.pc, &thread->exit.pc + 1);
 	note_hold(arrival_ns);
 	answer();
 }

@@ -113,9 +113,8 @@ static void on_thread_end(struct thread *thread)
 
 bool threading_init(struct error *error)
 {
-	(void)error;
 	thread_on_end(on_thread_end);
-	return true;
+	return types_add_search_dir(MANAGED_LIBRARY_DIR, error);
 }
 
 struct launch {
