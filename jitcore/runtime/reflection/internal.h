@@ -75,7 +75,7 @@ struct type_query {
 	struct assembly *home;
 	bool is_confined, ignores_case, throws;
 };
-struct type *type_from_name(const char *name, const struct type_query *query);
+struct type *type_from_name(const char *text, const struct type_query *query);
 
 /* signature_parts.c */
 /* The Constant of a field, parameter or property, boxed as `type` if that is an enum. */

@@ -123,7 +123,7 @@ static struct object *resolve_member_token(struct assembly *assembly, uint32_t t
                                            struct array *methods, enum resolve_failure *failure)
 {
 	struct token_target target =
-	        resolve(assembly, token, TYPE_TABLES | METHOD_TABLES | FIELD_TABLES, types, methods, failure);
+	        resolve(assembly, token, TYPE_TABLES | METHOD_TABLES | TABLE_BIT(FIELD), types, methods, failure);
 
 	return target.kind == TARGET_TYPE     ? type_object(target.type)
 	       : target.kind == TARGET_METHOD ? method_object(target.method, NULL)
