@@ -3,6 +3,7 @@
 #include "jitcore/runtime/jit/compile.h"
 #include "jitcore/runtime/jit/host.h"
 #include "jitcore/runtime/methods.h"
+#include "jitcore/runtime/reflection/reflection.h"
 #include "jitcore/runtime/thread.h"
 #include "jitcore/runtime/throw.h"
 #include "jitcore/settings.h"
@@ -62,20 +63,25 @@ static const void *compile_claimed(struct entry_cell *cell, const struct error *
 	return jit_compile(cell, &request, missing_assembly, error);
 }
 
+/* If the program's AssemblyResolve handlers supply an assembly that was missing, compiles again. */
 static const void *enter_method(struct entry_cell *cell)
 {
-	const struct error *missing_assembly = NULL;
-	struct error error;
+	for (bool is_first_try = true;; is_first_try = false) {
+		const struct error *missing_assembly = NULL;
+		struct error error;
 
-	while (atomic_exchange(&cell->is_compiling, true))
-		wait_for_compiler(cell);
-	const void *entry = code_relink(cell);
-	if (!entry)
-		entry = compile_claimed(cell, &missing_assembly, &error);
-	release_claim(cell);
-	if (!entry)
-		throw_for_method(cell->method, &error);
-	return entry;
+		while (atomic_exchange(&cell->is_compiling, true))
+			wait_for_compiler(cell);
+		const void *entry = is_first_try ? code_relink(cell) : NULL;
+		if (!entry)
+			entry = compile_claimed(cell, &missing_assembly, &error);
+		release_claim(cell);
+		if (missing_assembly && assembly_resolve_missing(missing_assembly))
+			continue;
+		if (!entry)
+			throw_for_method(cell->method, &error);
+		return entry;
+	}
 }
 
 static struct entry_cell *find_override(const struct entry_cell *cell, struct vtable *vtable)
