@@ -262,6 +262,13 @@ static bool start_thread(struct server *server)
 	return error == 0;
 }
 
+/* Where nothing can be written, as in many containers, the diagnostic ports still serve. */
+static enum pitchpipe_status open_listener(struct server *server)
+{
+	enum pitchpipe_status status = listener_open(&server->listener);
+	return server->ports.count ? PITCHPIPE_OK : status;
+}
+
 enum pitchpipe_status server_start(const char *name)
 {
 	struct server *server = &the_server;
@@ -279,7 +286,7 @@ enum pitchpipe_status server_start(const char *name)
 	        port_list_init(&server->ports, secure_getenv("DOTNET_DiagnosticPorts"));
 	suspended_at_start = port_list_suspending(&server->ports) != NULL;
 	if (status == PITCHPIPE_OK)
-		status = listener_open(&server->listener);
+		status = open_listener(server);
 	if (status == PITCHPIPE_OK) {
 		if (wake_fd < 0)
 			wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);

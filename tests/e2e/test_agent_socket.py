@@ -206,6 +206,12 @@ def test_host_waits_for_each_port_that_suspends(sandbox):
     assert agent.process.stop() == 0
 
 
+def test_port_serves_where_no_socket_can_be_made(sandbox):
+    port = Port(sandbox.dir / "a")
+    host = start_host(sandbox, DOTNET_DiagnosticPorts=f"{sandbox.dir}/a,nosuspend", TMPDIR=str(sandbox.dir / "missing"))
+    assert port.accept(host.pid).send(frame(ipc.DESCRIBE)).read("Description").pid == host.pid
+
+
 def test_unknown_port_option_is_named(sandbox):
     host = start_host(sandbox, DOTNET_DiagnosticPorts=f"{sandbox.dir}/a,nosuspnd")
     assert host.wait(PATIENCE) == 1 and "'nosuspnd'" in host.error_output()

@@ -168,21 +168,49 @@ def test_budget_changes_while_it_runs(sandbox):
     wait_for(lambda: agent.counters()["code-bytes-live"] < report.live_bytes, "code to go")
 
 
+def read_jitdump(path):
+    """The address, name and code of each load."""
+    data = path.read_bytes()
+    magic, _, offset, _, _, pid = struct.unpack_from("<6I", data)
+    assert (magic, path.name) == (0x4A695444, f"jit-{pid}.dump")
+    while offset < len(data):
+        _, size, _, _, _, _, address, _, _ = struct.unpack_from("<IIQIIQQQQ", data, offset)
+        yield (address, *data[offset + 56:offset + size].split(b"\0", 1))
+        offset += size
+
+
 def test_jitdump_has_a_record_for_each_compilation(sandbox):
     agent = Puppet(sandbox, "--jitdump", sandbox.dir)
     agent.order("once")
     agent.pitch(all=True)
     agent.order("once")
     pid = agent.process.pid
-    data = (sandbox.dir / f"jit-{pid}.dump").read_bytes()
-    magic, _, offset, _, _, owner = struct.unpack_from("<6I", data)
-    assert (magic, owner) == (0x4A695444, pid)
-    loads = []
-    while offset < len(data):
-        _, size, _, _, _, _, address, _, _ = struct.unpack_from("<IIQIIQQQQ", data, offset)
-        loads.append((address, *data[offset + 56:offset + size].split(b"\0", 1)))
-        offset += size
+    loads = read_jitdump(sandbox.dir / f"jit-{pid}.dump")
     _, (address, _, code) = [load for load in loads if load[1].startswith(b"Puppet.Once")]
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         memory.seek(address)
         assert memory.read(len(code)) == code != b""
+
+
+def test_perf_names_each_method_that_held_an_address(sandbox):
+    home = {"HOME": str(sandbox.dir)}  # perf keeps a cache there.
+    record = ("perf", "record", "-q", "-N", "-k", "mono", "-e", "cpu-clock:u", "-o", "perf.data")
+    if not shutil.which("perf") or sandbox.run(*record, "true", env=home, check=False).returncode:
+        pytest.skip("perf is not installed, or may not record here")
+    perf = sandbox.start(*record, program("pitchpipe-run"), "--tier", "baseline", "--jitdump", ".", puppet(), env=home)
+    perf.wait_for_output("ready")
+    for order in ("first", "second"):
+        perf.send_line(order)
+        perf.wait_for_output(f"done {order}")
+        sandbox.client("pitch", "-n", "Puppet", "--all")
+    perf.send_line("return")
+    perf.wait(PATIENCE)
+    sandbox.run("perf", "inject", "--jit", "-i", "perf.data", "-o", "jit.data", env=home)
+    script = sandbox.run("perf", "script", "-i", "jit.data", "-F", "ip,sym", env=home).stdout
+    samples = re.findall(r"([0-9a-f]+) Puppet\.(First|Second)", script)
+    names = [name for _, name in samples]
+    assert names == sorted(names) and set(names) == {"First", "Second"}
+    sampled = int(samples[-1][0], 16)
+    tenants = {name for address, name, code in read_jitdump(next(sandbox.dir.glob("jit-*.dump")))
+               if address <= sampled < address + len(code)}
+    assert len(tenants) > 1, "the test needs an address that was used twice"

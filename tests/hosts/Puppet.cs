@@ -15,10 +15,10 @@ static class Puppet
     static int Recurse(int depth) => Recurse(depth + 1) + Recurse(depth + 2);
 
     [MethodImpl(MethodImplOptions.NoInlining)]
-    static long First(long n) { for (long i = 0; i < 100000000; i++) n += i ^ n; return n; }
+    static long First(long n) { for (long i = 0; i < 30000000; i++) n += i ^ n; return n; }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
-    static long Second(long n) { for (long i = 0; i < 100000000; i++) n -= i ^ n; return n; }
+    static long Second(long n) { for (long i = 0; i < 30000000; i++) n -= i ^ n; return n; }
 
     static int Main(string[] args)
     {
