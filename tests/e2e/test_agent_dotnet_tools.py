@@ -66,7 +66,8 @@ def test_dotnet_trace_launches_a_program_and_traceevent_reads_every_compilation(
     providers = "Microsoft-Windows-DotNETRuntime:0x10:5,System.Runtime:0:4:EventCounterIntervalSec=1"
     (sandbox.dir / "orders").write_text("once\n")
     sandbox.run(require(tool("dotnet-trace"), "dotnet-trace"), "collect", "--providers", providers,
-                "-o", "t.nettrace", "--", "sh", "-c", 'DOTNET_EnableDiagnostics=1 exec "$0" --stats s.json "$1" <orders',
+                "-o", "t.nettrace", "--", "sh", "-c",
+                'DOTNET_EnableDiagnostics=1 exec "$0" --stats s.json "$1" <orders',
                 program("pitchpipe-run"), puppet(), env=tool_env())
     events = read_trace((sandbox.dir / "t.nettrace").read_bytes())
     stats = json.loads((sandbox.dir / "s.json").read_text())
