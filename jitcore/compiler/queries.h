@@ -89,6 +89,7 @@ enum call_variant {
 	CALL_NEW,            /* a constructor */
 	CALL_INDIRECT,       /* the token is a signature */
 	CALL_POINTER,        /* `ldftn`: only `method`, `cell` and `dispatch` are wanted */
+	CALL_READ_ONLY,      /* an array's Address method, after a `readonly.` prefix */
 	CALL_ON_CLASS,       /* `subject` is a virtual method and `other` its receiver's exact class */
 	CALL_BOX_NULLABLE,   /* `subject` is the type */
 	CALL_UNBOX_NULLABLE, /* `subject` is the type */

@@ -66,9 +66,8 @@ static void check_exact_class(struct object *array, const struct type *type)
 		helper_throw_array_type_mismatch();
 }
 
-struct method *array_accessor_stub(void *key, struct error *error)
+static struct method *make_accessor(struct method *method, bool is_read_only, struct error *error)
 {
-	struct method *method = key;
 	struct type *array = method->owner, *element = array->element;
 	const struct signature *signature = method_signature(method, error);
 	unsigned rank = array->kind == TYPE_ARRAY ? array->rank : 1;
@@ -85,7 +84,7 @@ struct method *array_accessor_stub(void *key, struct error *error)
 	bool holds_objects = type_is_reference(element);
 	unsigned position = compute_position(&builder, array, rank);
 
-	if (holds_objects && !is_get && !is_set) {
+	if (holds_objects && !is_get && !is_set && !is_read_only) {
 		il_variable(&builder, STUB_LDARG, 0);
 		il_pointer(&builder, array);
 		il_call_c(&builder, (void (*)(void))check_exact_class, 2, false);
@@ -109,6 +108,16 @@ struct method *array_accessor_stub(void *key, struct error *error)
 	}
 	il_op(&builder, STUB_RET);
 	return il_finish(&builder, type_primitive(TYPE_OBJECT), method->name, signature, error);
+}
+
+struct method *array_accessor_stub(void *key, struct error *error)
+{
+	return make_accessor(key, false, error);
+}
+
+struct method *array_read_only_address_stub(void *key, struct error *error)
+{
+	return make_accessor(key, true, error);
 }
 
 /* A vector's constructor may take more lengths: those of the vectors that it is filled with. */

@@ -21,7 +21,7 @@ struct method *stub_forward(struct type *owner, const char *name, const struct s
 struct method *stub_unwrap(struct method *method);
 
 /* For the members that ECMA-335 leaves to the runtime. */
-stub_maker array_accessor_stub, array_factory_stub;
+stub_maker array_accessor_stub, array_read_only_address_stub, array_factory_stub;
 void (*delegate_constructor(void))(void);
 stub_maker delegate_member_stub;
 stub_maker delegate_begin_invoke_stub, delegate_end_invoke_stub;

@@ -4,7 +4,10 @@
  */
 #include "jitcore/compiler/helpers.h"
 #include "jitcore/compiler/tables.h"
+#include "jitcore/runtime/alloc.h"
 #include "jitcore/runtime/boundary.h"
+#include "jitcore/runtime/corlib.h"
+#include "jitcore/runtime/invoke.h"
 #include "jitcore/runtime/lifetime.h"
 #include "jitcore/runtime/stack.h"
 #include "jitcore/runtime/thread.h"
@@ -52,13 +55,40 @@ void boundary_return(struct frame_cursor cursor, struct object *exception)
 	arch_resume(cursor.frame, arch_call_landing, exception);
 }
 
+static struct type *wrapper_type(void)
+{
+	return CORLIB_TYPE("System.Runtime.CompilerServices", "RuntimeWrappedException");
+}
+
+/* A thrown object that is no Exception travels in a wrapper, which only some assemblies ask to see. */
+static struct object *as_seen_from(struct frame_cursor cursor, struct object *exception)
+{
+	if (object_type(exception) != wrapper_type() ||
+	    assembly_wraps_thrown_objects(cursor.body->cell->method->owner->assembly))
+		return exception;
+	struct object *thrown = FIELD(exception, struct object *, "_wrappedException");
+
+	return thrown ? thrown : exception;
+}
+
+static struct object *wrapped_if_needed(struct object *thrown)
+{
+	if (vtable_is_assignable(object_vtable(thrown),
+	                         ONCE(vtable_require(corlib_type("System", "Exception")))))
+		return thrown;
+	struct object *wrapper = object_new(wrapper_type());
+
+	INVOKE(method_named(wrapper_type(), ".ctor(Object)"), wrapper, thrown);
+	return wrapper;
+}
+
 static bool run_filter(struct frame_cursor cursor, const struct code_clause *clause, struct object *exception)
 {
 	struct boundary boundary = {.filter_frame = cursor.frame};
 
 	boundary_enter(&boundary);
-	int verdict = arch_call_filter(cursor.frame, cursor.body->start + clause->filter, exception,
-	                               &boundary.filter_escape);
+	int verdict = arch_call_filter(cursor.frame, cursor.body->start + clause->filter,
+	                               as_seen_from(cursor, exception), &boundary.filter_escape);
 	boundary_leave(&boundary);
 	if (thread_current()->runtime.abandonment)
 		boundary_return(cursor, exception);
@@ -69,7 +99,8 @@ static bool catches(struct frame_cursor cursor, const struct code_clause *clause
                     struct pending_trace *trace)
 {
 	if (clause->kind == CLAUSE_CATCH)
-		return vtable_is_assignable(object_vtable(exception), from_low(clause->caught));
+		return vtable_is_assignable(object_vtable(as_seen_from(cursor, exception)),
+		                            from_low(clause->caught));
 	if (clause->kind != CLAUSE_FILTER)
 		return false;
 	flush_trace(trace, exception);
@@ -109,7 +140,7 @@ static void enter_handler(struct frame_cursor cursor, int32_t index, const struc
 		const void *handler = cursor.body->start + clause->handler;
 
 		if (cursor.frame == unwind->handler_frame && index == unwind->handler_clause)
-			arch_resume(cursor.frame, handler, unwind->exception);
+			arch_resume(cursor.frame, handler, as_seen_from(cursor, unwind->exception));
 		index = clause->next;
 		if (clause->kind == CLAUSE_FINALLY || clause->kind == CLAUSE_FAULT) {
 			/* In the heap, since the handler runs over these C frames and may never finish. */
@@ -181,11 +212,11 @@ void helper_throw(struct object *exception)
 {
 	if (!exception)
 		throw_system("NullReferenceException");
-	throw_exception(exception);
+	throw_exception(wrapped_if_needed(exception));
 }
 
 void helper_rethrow(struct object *exception)
 {
 	count_exception();
-	rethrow_exception(exception);
+	rethrow_exception(wrapped_if_needed(exception));
 }

@@ -53,6 +53,18 @@ const char *assembly_simple_name(const struct assembly *assembly)
 	return assembly->name;
 }
 
+/* The attribute's one property is a bool, so its value is the last byte. */
+bool assembly_wraps_thrown_objects(const struct assembly *assembly)
+{
+	const struct image *image = &assembly->image;
+	uint32_t row =
+	        image_find_attribute(image, make_token(TABLE_ASSEMBLY, 1), "System.Runtime.CompilerServices",
+	                             "RuntimeCompatibilityAttribute");
+	struct blob value = image_blob(image, CUSTOM_ATTRIBUTE_VALUE, row);
+
+	return row && blob_left(&value) && value.end[-1];
+}
+
 const char *assembly_path(const struct assembly *assembly)
 {
 	return assembly->path;

@@ -25,7 +25,7 @@ static bool converts_by_reference(struct type *from, struct type *to, unsigned *
 	       (is_known_reference(from) && ++*steps < MAX_STEPS && is_assignable(from, to, steps));
 }
 
-/* An enum counts as its integer, and an unsigned integer as the signed one. */
+/* An enum counts as its integer, and an unsigned or native integer as the signed one of its size. */
 static struct type *reduce(struct type *type)
 {
 	struct error ignored;
@@ -37,8 +37,10 @@ static struct type *reduce(struct type *type)
 	case TYPE_U2:
 	case TYPE_U4:
 	case TYPE_U8:
-	case TYPE_U:
 		return type_primitive(type->kind - 1);
+	case TYPE_I:
+	case TYPE_U:
+		return type_primitive(sizeof(void *) == 8 ? TYPE_I8 : TYPE_I4);
 	default:
 		return type;
 	}

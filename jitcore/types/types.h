@@ -185,7 +185,8 @@ struct assembly *assembly_corlib(void);
 struct assembly *assembly_load_file(const char *path, struct error *error);
 struct assembly *assembly_load_bytes(const void *bytes, size_t size, struct error *error); /* copies */
 const char *assembly_simple_name(const struct assembly *assembly);
-const char *assembly_path(const struct assembly *assembly); /* "" when loaded from bytes */
+const char *assembly_path(const struct assembly *assembly);          /* "" when loaded from bytes */
+bool assembly_wraps_thrown_objects(const struct assembly *assembly); /* WrapNonExceptionThrows */
 struct method *assembly_entry_point(struct assembly *assembly, struct error *error);
 /* `name` may be nested: "Outer/Inner". */
 struct type *assembly_find_type(struct assembly *assembly, const char *space, const char *name,

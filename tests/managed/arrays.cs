@@ -31,6 +31,7 @@ static class Arrays
         Try("covariant store", () => ((object[])new string[1])[0] = 1);
         Try("covariant null", () => ((object[])new string[1])[0] = null);
         Try("covariant address", () => { Assign(ref ((object[])new string[1])[0]); return 0; });
+        Try("native integers", () => (IntPtr.Size == 8 ? new ulong[0] : (object)new uint[0]) is IntPtr[]);
         Try("narrow elements", () => new object[] { new sbyte[] { -1 }[0] + 0, new ushort[] { 65535 }[0] + 0, new[] { 1.5f, 2, 3, 4 }[3] });
 
         var cube = new long[2, 3, 4];

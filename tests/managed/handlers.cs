@@ -44,6 +44,15 @@ static class Handlers
         } catch (Exception e) { Note(e.Message); }
     }
 
+    static void ThrownObjectIsWrapped()
+    {
+        var thrower = new System.Reflection.Emit.DynamicMethod("Throw", null, new[] { typeof(object) });
+        thrower.GetILGenerator().Emit(System.Reflection.Emit.OpCodes.Ldarg_0);
+        thrower.GetILGenerator().Emit(System.Reflection.Emit.OpCodes.Throw);
+        try { ((Action<object>)thrower.CreateDelegate(typeof(Action<object>)))("text"); }
+        catch (System.Runtime.CompilerServices.RuntimeWrappedException e) { Note("wrapped " + e.WrappedException); }
+    }
+
     static int Leaves(int how)
     {
         int value = 1;
@@ -95,7 +104,7 @@ static class Handlers
     static void Main()
     {
         foreach (Action test in new Action[] { FiltersRunBeforeUnwinding, FilterThatThrows, FinallyReplacesException,
-                     CatchInsideFinally, RethrowAfterAnother, VariablesSurvive, () => StackMemorySurvives(100),
+                     CatchInsideFinally, RethrowAfterAnother, ThrownObjectIsWrapped, VariablesSurvive, () => StackMemorySurvives(100),
                      () => Note(Leaves(0) + " " + Leaves(1) + " " + Leaves(2) + " " + Leaves(3)) }) {
             test();
             Console.WriteLine(".");

@@ -84,7 +84,8 @@ static unsafe class Structs
         Console.WriteLine(string.Join(" ", Describe(none), Describe(three), Describe(Small.High), Describe("s"), Describe<Small?>(Small.Low)));
         Console.WriteLine(string.Join(" ", Outcome(() => (long)(object)1), Outcome(() => (byte)(object)Small.High),
             Outcome(() => (Small)(object)(byte)1), Outcome(() => (int)(object)null), Outcome(() => (long?)(object)1),
-            Outcome(() => (Odd)(object)counter), Outcome(() => none.Value), Outcome(() => (object)"s" as int?)));
+            Outcome(() => (Odd)(object)counter), Outcome(() => none.Value), Outcome(() => (Small?)(object)(byte)1),
+            Outcome(() => (object)"s" as int?)));
 
         Mixed same = original;
         same.Name = new string('n', 1);

@@ -178,7 +178,7 @@ class Case:
     def indirection(self, kind: str, depth: int) -> str:
         value = self.value(kind, depth)
         return self.random.choice([f"({kind})(object){value}", f"Support.Same<{kind}>({value})",
-                                   f"new Cell<{kind}>({value}).Value", f"new {kind}?({value}).Value"])
+                                   f"new Cell<{kind}>({value}).Value", f"new Nullable<{kind}>({value}).Value"])
 
     def choice(self, kind: str, depth: int) -> str:
         return f"{self.condition(depth - 1)} ? {self.value(kind, depth)} : {self.value(kind, depth)}"

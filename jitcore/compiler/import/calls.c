@@ -173,7 +173,8 @@ static struct call_answer call_of_token(struct importer *im, const struct il_ins
 
 void import_call(struct importer *im, const struct il_instruction *il)
 {
-	struct call_answer call = call_of_token(im, il, il->parameter);
+	struct call_answer call =
+	        call_of_token(im, il, im->prefixes & PREFIX_READ_ONLY ? CALL_READ_ONLY : il->parameter);
 
 	call_with_stack(im, &call, il->parameter == CALL_VIRTUAL);
 }

@@ -208,6 +208,8 @@ void import_return(struct importer *im, const struct il_instruction *il)
 		value = coerce_to_type(im, pop(im), type);
 	if (frame->depth)
 		importer_reject(im, "values are left on the stack at a return");
+	if (!frame->caller && im->block->clause != NO_CLAUSE)
+		importer_reject(im, "a protected block is left by a return");
 	if (type->repr == REPR_STRUCT)
 		copy_struct(im, frame->result_address, value);
 	else if (type->repr != REPR_VOID)

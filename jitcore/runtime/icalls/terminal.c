@@ -1,6 +1,6 @@
 /*
  * The terminal behind Console.ReadKey, colours and cursor movement. Nothing is changed until a program uses
- * those, and a signal is handled only if the host has left it at its default.
+ * those, and the host keeps the signals that it handles, but for a SIGINT that CancelKeyPress is waiting for.
  */
 #include "jitcore/runtime/alloc.h"
 #include "jitcore/runtime/corlib.h"
@@ -27,6 +27,7 @@ static struct {
 	volatile int32_t size;        /* columns << 16 | rows, or -1; read by managed code */
 	struct object **cancel_event; /* Console's static field */
 	sem_t interrupts;
+	struct sigaction on_interrupt; /* the host's */
 } terminal;
 
 static bool is_terminal(intptr_t handle)
@@ -83,7 +84,7 @@ static void measure(void)
 	terminal.size = is_known ? (int32_t)((uint32_t)window.ws_col << 16 | window.ws_row) : -1;
 }
 
-static void on_signal(int number)
+static void on_signal(int number, siginfo_t *info, void *context)
 {
 	int saved_errno = errno;
 
@@ -93,6 +94,11 @@ static void on_signal(int number)
 		apply(&terminal.wanted, terminal.enter);
 	} else if (number == SIGINT && *terminal.cancel_event && terminal.owner == getpid()) {
 		sem_post(&terminal.interrupts);
+	} else if (number == SIGINT && terminal.on_interrupt.sa_handler != SIG_DFL) {
+		if (terminal.on_interrupt.sa_flags & SA_SIGINFO)
+			terminal.on_interrupt.sa_sigaction(number, info, context);
+		else
+			terminal.on_interrupt.sa_handler(number);
 	} else {
 		restore();
 		signal(number, SIG_DFL);
@@ -101,12 +107,16 @@ static void on_signal(int number)
 	errno = saved_errno;
 }
 
-static void handle_if_default(int number)
+static void handle_signal(int number)
 {
-	struct sigaction old, ours = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+	struct sigaction old, ours = {.sa_sigaction = on_signal, .sa_flags = SA_RESTART | SA_SIGINFO};
 
 	sigfillset(&ours.sa_mask);
-	if (sigaction(number, NULL, &old) == 0 && old.sa_handler == SIG_DFL)
+	if (sigaction(number, NULL, &old) < 0 || old.sa_handler == SIG_IGN)
+		return;
+	if (number == SIGINT)
+		terminal.on_interrupt = old;
+	if (number == SIGINT || old.sa_handler == SIG_DFL)
 		sigaction(number, &ours, NULL);
 }
 
@@ -129,7 +139,7 @@ static void watch_signals(void)
 	MUST(thread_start("console", 0, raise_cancel_events,
 	                  CORLIB_METHOD("System", "Console", "DoConsoleCancelEvent"), &error_));
 	for (size_t i = 0; i < sizeof(numbers) / sizeof(*numbers); i++)
-		handle_if_default(numbers[i]);
+		handle_signal(numbers[i]);
 }
 
 static bool set_up(struct string *enter, struct string *leave, struct array **control_characters,

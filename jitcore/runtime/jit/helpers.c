@@ -29,7 +29,7 @@ uint64_t helper_double_to_unsigned(double value)
 {
 	if (value >= 0 && value < 0x1p64)
 		return (uint64_t)value;
-	return value < 0 && value >= -0x1p63 ? (uint64_t)(int64_t)value : value > 0 ? 0 : UINT64_C(1) << 63;
+	return value < 0 && value >= -0x1p63 ? (uint64_t)(int64_t)value : value < 0 ? UINT64_C(1) << 63 : 0;
 }
 
 int64_t helper_double_to_signed_checked(double value)

@@ -1,6 +1,6 @@
 /* Queries about method bodies and calls. */
 #include "jitcore/runtime/jit/host.h"
-#include "jitcore/runtime/methods.h"
+#include "jitcore/runtime/stubs.h"
 
 #include <string.h>
 
@@ -210,11 +210,24 @@ static bool describe_pointer(struct host *host, struct method *method, struct ca
 static bool describe_nullable_call(struct host *host, const struct question *question,
                                    struct call_answer *answer)
 {
-	const char *name = question->variant == CALL_BOX_NULLABLE ? "Box" : "Unbox";
-	struct method *method = type_find_method(from_handle(question->subject), name, 1);
+	struct type *type = from_handle(question->subject);
+	/* An integer unboxes as an enum, but not as a nullable enum. */
+	const char *unbox = type->arguments && type->arguments->types[0]->is_enum ? "UnboxExact" : "Unbox";
+	const char *name = question->variant == CALL_BOX_NULLABLE ? "Box" : unbox;
+	struct method *method = type_find_method(type, name, 1);
 
 	return method ? describe_direct_call(host, method, answer)
 	              : error_set(&host->error, ERROR_MISSING_METHOD, "Nullable<T> has no method %s.", name);
+}
+
+static bool describe_read_only_call(struct host *host, struct method *method, struct call_answer *answer)
+{
+	if (!method->owner->element || strcmp(method->name, "Address") != 0)
+		return error_set(&host->error, ERROR_INVALID_PROGRAM, "`readonly.` precedes a call of %s.",
+		                 method->name);
+	struct method *stub = stub_for(array_read_only_address_stub, method, &host->error);
+
+	return stub && describe_direct_call(host, stub, answer);
 }
 
 bool answer_call(struct host *host, const struct question *question, struct call_answer *answer)
@@ -236,6 +249,8 @@ bool answer_call(struct host *host, const struct question *question, struct call
 	switch (question->variant) {
 	case CALL_NEW:
 		return describe_construction(host, target.method, answer);
+	case CALL_READ_ONLY:
+		return describe_read_only_call(host, target.method, answer);
 	case CALL_POINTER:
 		return describe_pointer(host, target.method, answer);
 	case CALL_VIRTUAL:
