@@ -116,8 +116,7 @@ static void align_row(const struct page *page, struct line *row, const size_t *w
 	char *rest = row->text;
 	for (size_t i = 0; i < page->column_count && rest; i++) {
 		char *cell = strsep(&rest, "\t");
-		if (text_width(cell) > widths[i])
-			strcpy(cell + text_fit(cell, widths[i] - 1), "~");
+		text_elide(cell, widths[i]);
 		int padding = (int)(widths[i] - text_width(cell));
 		int before = page->columns[i].right_aligned ? padding : 0;
 		fprintf(out, "%*s%s%*s", before, "", cell, padding - before + COLUMN_GAP, "");

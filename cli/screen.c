@@ -4,6 +4,7 @@
 #include <event2/event.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "cli/text.h"
@@ -145,8 +146,10 @@ static void on_input(evutil_socket_t descriptor, short what, void *base)
 static void on_resize(evutil_socket_t signal_number, short what, void *unused)
 {
 	(void)signal_number, (void)what, (void)unused;
-	endwin(); /* makes curses ask for the size again */
-	refresh();
+	struct winsize window;
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0)
+		resize_term(window.ws_row, window.ws_col);
+	clearok(curscr, TRUE);
 	screen_refresh();
 }
 

@@ -147,6 +147,21 @@ size_t text_fit(const char *text, size_t columns)
 	return measure(text, columns, &taken);
 }
 
+void text_elide(char *text, size_t columns)
+{
+	size_t width = text_width(text);
+	if (width <= columns)
+		return;
+	size_t head_columns;
+	char *gap = text + measure(text, columns / 2, &head_columns);
+	size_t tail_columns = columns - head_columns - 1;
+	const char *tail = text + text_fit(text, width - tail_columns);
+	if (text_width(tail) > tail_columns) /* a wide character straddles the cut */
+		tail += text_fit(tail, 2);
+	*gap = '~';
+	memmove(gap + 1, tail, strlen(tail) + 1);
+}
+
 enum { LEVELS = 8 };
 
 static const char *glyph(unsigned level)
@@ -156,9 +171,9 @@ static const char *glyph(unsigned level)
 	return MB_CUR_MAX > 1 ? blocks[level] : ascii[level];
 }
 
-void text_sparkline(char *out, const double *values, size_t count)
+void text_sparkline(char *out, const double *values, size_t count, bool from_zero)
 {
-	double least = INFINITY;
+	double least = from_zero ? 0 : INFINITY;
 	double greatest = -INFINITY;
 	for (size_t i = 0; i < count; i++) {
 		least = fmin(least, values[i]);

@@ -31,12 +31,16 @@ void text_disarm(char *text);
 size_t text_width(const char *text);
 /* The length in bytes of the longest start of `text` that fits in `columns`. */
 size_t text_fit(const char *text, size_t columns);
+/* Makes text that is too wide fit in `columns`, at least 1, by putting '~' for its middle. */
+void text_elide(char *text, size_t columns);
 
 enum { TEXT_GLYPH_SIZE = 3 }; /* the most bytes that a column of a graph takes */
 
-/* One column for each value, scaled from the least to the greatest. `out` needs TEXT_GLYPH_SIZE * count + 1.
+/*
+ * One column for each value, scaled from zero or the least to the greatest.
+ * `out` needs TEXT_GLYPH_SIZE * count + 1 bytes.
  */
-void text_sparkline(char *out, const double *values, size_t count);
+void text_sparkline(char *out, const double *values, size_t count, bool from_zero);
 /* A bar of `columns`, rounded up to a whole one. `out` needs TEXT_GLYPH_SIZE * ceil(columns) + 1. */
 void text_bar(char *out, double columns);
 

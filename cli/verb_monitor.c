@@ -16,6 +16,12 @@ static struct figure amount(const struct monitor *monitor, const Pp__Series *ser
 	return series_amount(series, value, monitor->options->abbreviate);
 }
 
+/* A step's length is measured to about a percent, so further digits of a small rate would be noise. */
+static double rounded(double rate)
+{
+	return rate >= 100 ? rint(rate) : rate >= 0.95 ? rint(rate * 10) / 10 : rate;
+}
+
 static void add_title(struct page *page, const char *indent, const Pp__Series *series,
                       const Pp__Series__Point *quantile)
 {
@@ -57,13 +63,8 @@ static void add_row(struct page *page, const struct monitor *monitor, const char
 	add_title(page, indent, series, NULL);
 	page_cell(page, amount(monitor, series, series->value).text);
 	if (series->kind == PP__SERIES__KIND__TOTAL && row->step_seconds > 0) {
-		double rate = row->change / row->step_seconds;
 		page_cellf(page, "%s/s",
-		           amount(monitor, series,
-		                  rate >= 100 ? rint(rate)
-		                  : rate >= 1 ? rint(rate * 10) / 10
-		                              : rate)
-		                   .text);
+		           amount(monitor, series, rounded(row->change / row->step_seconds)).text);
 	} else {
 		page_cell(page, "");
 	}
@@ -76,7 +77,8 @@ static void add_row(struct page *page, const struct monitor *monitor, const char
 	char graph[BOARD_HISTORY * TEXT_GLYPH_SIZE + 1];
 	size_t room = page->width >= 100 ? BOARD_HISTORY : BOARD_HISTORY / 2;
 	size_t shown = row->history_count < room ? row->history_count : room;
-	text_sparkline(graph, row->history + row->history_count - shown, shown);
+	text_sparkline(graph, row->history + row->history_count - shown, shown,
+	               series->kind == PP__SERIES__KIND__TOTAL);
 	if (age > 2 + 2 * fmax(monitor->options->interval_seconds, series->interval_seconds))
 		page_cellf(page, "%s old", text_uptime(age).text);
 	else

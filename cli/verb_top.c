@@ -1,5 +1,6 @@
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/client.h"
 #include "cli/ranking.h"
@@ -13,6 +14,18 @@ static struct figure show_percent(double share)
 	return figure;
 }
 
+/* 44.0M for 44.0 MiB, so that the table fits in 80 columns. */
+static struct figure show_size(double bytes)
+{
+	struct figure figure = text_bytes(bytes);
+	char *space = strchr(figure.text, ' ');
+	if (space) {
+		space[0] = space[1];
+		space[1] = '\0';
+	}
+	return figure;
+}
+
 static struct figure show_whole(double number)
 {
 	return text_abbreviated(rint(number));
@@ -21,12 +34,12 @@ static struct figure show_whole(double number)
 /* X(title, how it is shown, counter, value or per_second) */
 #define READINGS(X)                                       \
 	X("CPU", show_percent, CPU_TIME, per_second)      \
-	X("RSS", text_bytes, WORKING_SET, value)          \
+	X("RSS", show_size, WORKING_SET, value)           \
 	X("METHODS", show_whole, METHODS_JITTED, value)   \
 	X("RATE", show_whole, METHODS_JITTED, per_second) \
-	X("IL", text_bytes, IL_BYTES_JITTED, value)       \
+	X("IL", show_size, IL_BYTES_JITTED, value)        \
 	X("JIT", show_percent, TIME_IN_JIT, per_second)   \
-	X("CODE", text_bytes, CODE_BYTES_LIVE, value)     \
+	X("CODE", show_size, CODE_BYTES_LIVE, value)      \
 	X("PITCHED", show_whole, METHODS_PITCHED, value)
 
 enum { COLUMN_PID, COLUMN_NAME, COLUMN_RUNTIME, COLUMN_FIRST_READING };

@@ -30,11 +30,11 @@ def privileged_part(daemon: Process) -> int:
 
 class Suspender:
     def __init__(self, box: Sandbox, *arguments: Word, on: Optional[Runtime] = None,
-                 wrapper: Sequence[str] = ()) -> None:
+                 wrapper: Sequence[str] = (), runner: str = "pitchpipe-run") -> None:
         library = box.dir / "libstraggler.so"
         if arguments and not library.exists():
             box.run("cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, PROGRAMS / "straggler.c")
-        self.process = box.start(*wrapper, on.host if on else program("pitchpipe-run"),
+        self.process = box.start(*wrapper, on.host if on else program(runner),
                                  compile_cs(PROGRAMS / "Suspender.cs"), *arguments,
                                  env={"LD_LIBRARY_PATH": str(box.dir), **(on.env if on else {})})
         self.pid = self.process.pid

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
@@ -102,6 +103,12 @@ int straggler_prepare(int chosen_manner, int delay_ms)
 	/* The priority keeps other work on the machine from making the bystanders late. */
 	if (found < 2 || setpriority(PRIO_PROCESS, 0, HIGHEST_PRIORITY) != 0)
 		return 0;
+	FILE *group = fopen("/proc/self/autogroup",
+	                    "w"); /* Where sessions share the CPUs, it is theirs that counts. */
+	if (group) {
+		fprintf(group, "%d", HIGHEST_PRIORITY);
+		fclose(group);
+	}
 	move_to(cpus[1]);
 
 	sem_init(&planted, 0, 0);

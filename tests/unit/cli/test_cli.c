@@ -87,7 +87,7 @@ static void tables_align_wide_text_and_fit_the_page(void **state)
 	page_end_table(&page);
 	assert_string_equal(page.lines[0].text, "NAME            N");
 	assert_string_equal(page.lines[1].text, "日本?           7");
-	assert_string_equal(page.lines[2].text, "a name that~  123");
+	assert_string_equal(page.lines[2].text, "a name~ long  123");
 	page_clear(&page);
 }
 
