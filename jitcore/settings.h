@@ -22,6 +22,8 @@
 	  "how long a cycle waits for a thread before it gives up")                                          \
 	X(pitch_min_size, "pitch-min-size", SIZE, 0, 0, UINT32_MAX,                                          \
 	  "never pitch a method with less code than this")                                                   \
+	X(pitch_wholesale, "pitch-wholesale", SWITCH, false, 0, 0,                                           \
+	  "for comparison: over the budget, pitch everything that is on no stack")                           \
 	X(pitch_first, "pitch-first", NUMBER, 1, 1, INT64_MAX,                                               \
 	  "for bisecting a fault: skip pitches before this number")                                          \
 	X(pitch_last, "pitch-last", NUMBER, INT64_MAX, 0, INT64_MAX,                                         \

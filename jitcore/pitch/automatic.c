@@ -104,7 +104,7 @@ static void run_cycle(struct cycle *cycle)
  */
 static bool get_under_budget(size_t incoming)
 {
-	for (unsigned quarters = 3; is_over_budget(incoming); quarters--) {
+	for (unsigned quarters = jit_settings.pitch_wholesale ? 0 : 3; is_over_budget(incoming); quarters--) {
 		size_t target = (size_t)MIN(budget / 4 * quarters, SIZE_MAX);
 		struct cycle cycle = {.goal = GOAL_BUDGET, .target_bytes = target - MIN(target, incoming)};
 

@@ -375,6 +375,12 @@ static intptr_t create_mutex(bool is_owned, const uint16_t *name, int32_t length
 	return handle;
 }
 
+/* Waiting for several handles asks this of each. There is no remoting. */
+static bool is_proxy(void)
+{
+	return false;
+}
+
 #define DEFINE_OPEN(function, kind)                                                                   \
 	static intptr_t function(const uint16_t *name, int32_t length, int32_t rights, int32_t *code) \
 	{                                                                                             \
@@ -403,5 +409,7 @@ const struct icall waitable_icalls[] = {
         ICALL("CreateSemaphore_icall", create_semaphore),
         ICALL("OpenSemaphore_icall", open_semaphore),
         ICALL("ReleaseSemaphore_internal", release_semaphore),
+        ICALL_TYPE("System.Runtime.Remoting.RemotingServices"),
+        ICALL("IsTransparentProxy", is_proxy),
         ICALL_END,
 };
