@@ -13,7 +13,7 @@ REAL = ["float", "double"]
 NUMBERS = WIDE + NARROW + REAL
 COMMON = ["int"] * 4 + ["long"] * 2 + ["double"] + NUMBERS
 SUFFIXES = {"int": "", "uint": "U", "long": "L", "ulong": "UL"}
-COMPARISONS = ["<", "<=", ">", ">=", "==", "!="]
+COMPARISONS = ["< +", "<=", ">", ">=", "==", "!="]  # Without the sign, mcs may take "<" for a generic bracket.
 ARRAY_LENGTH = 8
 RECEIVERS = 3
 ROUNDS = 400  # Calls of each case's last function: enough to tier up.
