@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "cli/page.h"
-#include "cli/parse.h"
+#include "daemon/service/parse.h"
 
 enum value_kind {
 	VALUE_TEXT,

@@ -1,8 +1,8 @@
 /* pitch and budget: the verbs that change their target. */
 #include "cli/client.h"
-#include "cli/parse.h"
 #include "cli/text.h"
 #include "cli/verbs.h"
+#include "daemon/service/parse.h"
 
 static struct figure count_of(uint64_t count)
 {

@@ -6,13 +6,17 @@
 
 #include "daemon/collect/sample.h"
 
-enum { HISTORY_COLUMNS = 7, HISTORY_ROWS = 120 };
+enum { HISTORY_COLUMNS = 8, HISTORY_ROWS = 120 };
 
 /* Starts zeroed. */
 struct history {
 	uint64_t row_count; /* ever recorded */
 	uint64_t last_ns;
-	double last_values[HISTORY_COLUMNS];
+	struct history_total {
+		uint64_t at_ns;
+		double value;
+		double rate;
+	} last_totals[HISTORY_COLUMNS];
 	struct history_row {
 		uint32_t monotonic_ms; /* wraps */
 		float values[HISTORY_COLUMNS];

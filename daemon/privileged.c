@@ -22,6 +22,7 @@
 #define NO_ANSWER "no answer from the daemon's privileged part: %s"
 
 enum { ANSWER_TIMEOUT_MS = 5000, FILE_SIZE_MAX = 4 << 20, CHANNEL_FD = 3 };
+enum { START_ATTEMPTS = 40, START_PAUSE_US = 50000 };
 
 enum call_kind { CALL_HOST, CALL_COPY_FILE, CALL_PROBES };
 
@@ -164,7 +165,10 @@ static int run_privileged(int channel, const struct arguments *arguments, const 
 	struct host_options options = {.scan_dir = config->scan_dir,
 	                               .reverse_port = config->reverse_port,
 	                               .reverse_port_mode = 0666};
-	struct host *host = host_new(&options, reason);
+	struct host *host;
+	/* The privileged part of a daemon that was just killed may hold the reverse port a moment longer. */
+	for (int attempt = 1; !(host = host_new(&options, reason)) && attempt < START_ATTEMPTS; attempt++)
+		usleep(START_PAUSE_US);
 	if (!host) {
 		log_line(LOG_ERR, "%s", reason);
 	} else {

@@ -14,6 +14,7 @@
 #include "daemon/log.h"
 #include "daemon/service/convert.h"
 #include "daemon/service/endpoint.h"
+#include "daemon/service/parse.h"
 #include "daemon/service/wire.h"
 #include "daemon/values.h"
 
@@ -189,8 +190,7 @@ static bool add_items(struct loader *loader, const struct setting *setting, char
 	return true;
 }
 
-/* `bare_ms` is the unit of a duration that names none. */
-static bool apply(struct loader *loader, const struct setting *setting, const char *value, unsigned bare_ms)
+static bool apply(struct loader *loader, const struct setting *setting, const char *value, bool bare_is_ms)
 {
 	char *owner = is_of_rule(setting) ? (char *)loader->rule : (char *)loader->config;
 	void *member = owner + setting->offset;
@@ -203,10 +203,10 @@ static bool apply(struct loader *loader, const struct setting *setting, const ch
 	case LIST:
 		return add_items(loader, setting, text, member);
 	case BOOLEAN:
-		expected = value_boolean(text, member) ? NULL : "yes or no";
+		expected = !parse_boolean(text, member) ? NULL : "yes or no";
 		break;
 	case DURATION:
-		expected = value_duration(text, bare_ms, member)
+		expected = value_duration(text, bare_is_ms, member)
 		                   ? NULL
 		                   : "a duration from 10ms to 24h, such as 0.5, 5s or 2min";
 		break;
@@ -214,7 +214,7 @@ static bool apply(struct loader *loader, const struct setting *setting, const ch
 		expected = value_size(text, member) ? NULL : "a size from 1 KiB to 1 GiB, such as 8M";
 		break;
 	case NUMBER:
-		expected = value_number(text, member) ? NULL : "a whole number from 1 to 1000000";
+		expected = !parse_count(text, member) ? NULL : "a whole number above 0";
 		break;
 	}
 	return !expected || refuse(loader, "%s is '%s', but must be %s", setting->key, text, expected);
@@ -267,7 +267,7 @@ static int on_entry(void *context, const char *header, const char *key, const ch
 		if (loader->set_at_line[i] && setting->type != LIST)
 			return refuse(loader, "%s is already set on line %u", key, loader->set_at_line[i]);
 		loader->set_at_line[i] = loader->line;
-		return apply(loader, setting, value, 1000);
+		return apply(loader, setting, value, false);
 	}
 	if (elsewhere)
 		return refuse(loader, "%s belongs in [%s], not in [%s]", key, elsewhere->section, header);
@@ -311,12 +311,11 @@ static bool read_file(struct loader *loader, const char *path)
 	return !*loader->error;
 }
 
-static bool override(struct loader *loader, const struct setting *setting, const char *value,
-                     unsigned bare_ms)
+static bool override(struct loader *loader, const struct setting *setting, const char *value, bool bare_is_ms)
 {
 	if (setting->type == LIST)
 		*(struct text_list **)(void *)((char *)loader->config + setting->offset) = NULL;
-	return apply(loader, setting, value, bare_ms);
+	return apply(loader, setting, value, bare_is_ms);
 }
 
 static const char *variable_value(const char *name)
@@ -336,7 +335,7 @@ static bool read_variable(struct loader *loader, const struct setting *setting)
 	if (!has_metrics_form || !variable_value(loader->place))
 		snprintf(loader->place, sizeof(loader->place), "%s", name);
 	const char *value = variable_value(loader->place);
-	return !value || override(loader, setting, value, 1);
+	return !value || override(loader, setting, value, true);
 }
 
 static const char *default_reverse_port(struct config *config)
@@ -381,8 +380,8 @@ struct config *config_load(const struct arguments *arguments, const char *copy, 
 	for (size_t i = 0; good && i < SETTING_COUNT; i++) {
 		good = !settings[i].variable || read_variable(&loader, &settings[i]);
 		snprintf(loader.place, sizeof(loader.place), "--%s", settings[i].key);
-		good = good &&
-		       (!arguments->values[i] || override(&loader, &settings[i], arguments->values[i], 1000));
+		good = good && (!arguments->values[i] ||
+		                override(&loader, &settings[i], arguments->values[i], false));
 	}
 	if (good && complete(&loader))
 		return config;

@@ -136,7 +136,8 @@ class Sandbox:
     def __init__(self) -> None:
         self.dir = Path(tempfile.mkdtemp(prefix="pp-"))  # Short, since socket paths are limited.
         self.socket = self.dir / "control.sock"
-        self.env = {name: value for name, value in os.environ.items() if not name.startswith("PITCHPIPE_")}
+        self.env = {name: value for name, value in os.environ.items()
+                    if not name.startswith(("PITCHPIPE_", "OTEL_", "LISTEN_", "NOTIFY_SOCKET", "JOURNAL_STREAM"))}
         self.env.update(TMPDIR=str(self.dir), PITCHPIPE_SCAN_DIR=str(self.dir), PITCHPIPE_SOCKET=str(self.socket),
                         LC_ALL="C.UTF-8")
         self.processes: list[Process] = []

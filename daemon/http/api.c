@@ -6,8 +6,8 @@
 
 #include "daemon/http/page.h"
 #include "daemon/http/relay.h"
+#include "daemon/service/parse.h"
 #include "daemon/service/wire.h"
-#include "daemon/values.h"
 
 #define PROCESS_PATH "/api/v1/processes/"
 
@@ -73,7 +73,7 @@ static bool take_number(const char **text, uint64_t *number)
 static bool set_flag(const char *text, protobuf_c_boolean *flag)
 {
 	bool value = true;
-	bool understood = !*text || value_boolean(text, &value);
+	bool understood = !*text || !parse_boolean(text, &value);
 	*flag = value;
 	return understood;
 }

@@ -28,9 +28,9 @@ bool page_serve(struct exchange *exchange, const char *path)
 	for (size_t i = 0; i < sizeof(files) / sizeof(*files); i++) {
 		if (strcmp(path, files[i].path) != 0)
 			continue;
-		exchange_add_header(
-		        exchange, "Content-Security-Policy",
-		        "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'");
+		exchange_add_header(exchange, "Content-Security-Policy",
+		                    "default-src 'self'; style-src 'self' 'unsafe-inline'; "
+		                    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'");
 		evbuffer_add_reference(exchange->body, files[i].text, strlen(files[i].text), NULL, NULL);
 		exchange_respond(exchange, HTTP_OK, files[i].media_type);
 		return true;

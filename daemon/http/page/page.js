@@ -9,8 +9,7 @@
  *   inferred: boolean}} Suspension
  * @typedef {{pid: number, name: string, runtime: string, version: string, unit: string, container: string,
  *   unreachable: string, uptime_seconds: number, age_seconds: number, since_attach: string[],
- *   counters: Record<string, number>, histograms: Histogram[], suspensions: Suspension[],
- *   suspension_source: string}} Process
+ *   counters: Record<string, number>, histograms: Histogram[], suspensions: Suspension[]}} Process
  * @typedef {{columns: string[], rows: (number|null)[][]}} Recent
  * @typedef {(value: number) => string} Format
  * @typedef {{title: string, format: Format, lines: Record<string, string>}} ChartKind
@@ -52,6 +51,7 @@ const TILES = [
 const CHART_KINDS = [
   {title: "Code memory", format: bytes,
    lines: {"code-bytes-live": "live", "code-bytes-resident": "resident", "code-budget": "budget"}},
+  {title: "Memory mapped for code", format: bytes, lines: {"code-bytes-mapped": "mapped"}},
   {title: "Methods compiled a second", format: count, lines: {"methods-jitted-count": "methods"}},
   {title: "IL compiled a second", format: bytes, lines: {"il-bytes-jitted": "IL"}},
   {title: "Share of one core", format: percent, lines: {"cpu-time": "process", "time-in-jit": "JIT"}},
@@ -124,7 +124,7 @@ class Chart {
       labelsKMG2: kind.format === bytes,
       interactionModel: {},
       series: {budget: {fillGraph: false, strokePattern: [6, 4]}},
-      axes: {x: {drawGrid: false, pixelsPerLabel: 90}, y: {axisLabelWidth: 58, axisLabelFormatter: kind.format}},
+      axes: {x: {drawGrid: false, pixelsPerLabel: 64}, y: {axisLabelWidth: 58, axisLabelFormatter: kind.format}},
       highlightCallback: (/** @type {unknown[]} */ ...at) => this.showValues(Number(at[3])),
     });
     this.graph.resize();
@@ -190,13 +190,16 @@ function showList() {
 
 /** @param {Process} process */
 function showHistogram(process) {
-  const histograms = process.histograms.filter((each) => each.name === "suspension" && each.count);
+  /** @type {(name: string) => Histogram[]} */
+  const named = (name) => process.histograms.filter((each) => each.name === name && each.count);
+  const fromKernel = named("ebpf-suspension").length > 0;
+  const histograms = named(fromKernel ? "ebpf-suspension" : "suspension");
   /** @type {(pick: (histogram: Histogram) => number) => number} */
   const total = (pick) => histograms.reduce((sum, each) => sum + pick(each), 0);
   const all = total((each) => each.count);
   byId("suspension-summary").textContent = all
       ? `· ${count(all)} suspensions, mean ${seconds(total((each) => each.sum) / all)}, from ${
-          process.suspension_source === "ebpf" ? "eBPF" : "the runtime's timers"}`
+          fromKernel ? "eBPF" : "the runtime's timers"}`
       : process.runtime === "coreclr" ? "· none seen; a .NET process needs gc-events for this" : "· none yet";
   const bounds = all ? histograms[0].points.map((point) => point.at) : [];
   const upTo = [...bounds.map((_, bucket) => total((each) => each.points[bucket].value)), all];

@@ -8,8 +8,8 @@
 
 #include "cli/board.h"
 #include "cli/page.h"
-#include "cli/parse.h"
 #include "cli/text.h"
+#include "daemon/service/parse.h"
 
 static void sizes_are_read_as_typed(void **state)
 {

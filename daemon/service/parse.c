@@ -1,11 +1,11 @@
-#include "cli/parse.h"
+#include "daemon/service/parse.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/base.h"
+#include "daemon/collect/support.h"
 
 struct unit {
 	const char *spellings; /* separated by '|' */
@@ -62,10 +62,12 @@ const char *parse_count(const char *text, uint32_t *count)
 
 const char *parse_size(const char *text, uint64_t *bytes)
 {
-	static const struct unit units[] = {
-	        {"|b", 1}, {"k|kb|kib", 0x1p10}, {"m|mb|mib", 0x1p20}, {"g|gb|gib", 0x1p30}};
+	static const struct unit units[] = {{"|b|byte|bytes", 1},
+	                                    {"k|kb|ki|kib", 0x1p10},
+	                                    {"m|mb|mi|mib", 0x1p20},
+	                                    {"g|gb|gi|gib", 0x1p30}};
 	double size = 0;
-	if (!is_one_of(text, "none|off|unlimited") && !read_quantity(text, units, ARRAY_LENGTH(units), &size))
+	if (!is_one_of(text, "none|off|unlimited") && !read_quantity(text, units, LENGTH_OF(units), &size))
 		return "expected a size such as 256K or 1.5M, or none";
 	if (size > 0x1p50)
 		return "that size is too large";
@@ -77,10 +79,10 @@ static const char *read_time_span(const char *text, double *seconds)
 {
 	static const char *const expected = "expected hh:mm:ss or dd:hh:mm:ss, or a time such as 90s or 5m";
 	static const double part_seconds[] = {1, 60, 3600, 86400};
-	double parts[ARRAY_LENGTH(part_seconds)];
+	double parts[LENGTH_OF(part_seconds)];
 	size_t count = 0;
 	for (text = skip_spaces(text);; text++) {
-		if (!isdigit((unsigned char)*text) || count == ARRAY_LENGTH(parts))
+		if (!isdigit((unsigned char)*text) || count == LENGTH_OF(parts))
 			return expected;
 		char *end;
 		parts[count++] = (double)strtoull(text, &end, 10);
@@ -98,11 +100,37 @@ static const char *read_time_span(const char *text, double *seconds)
 	return NULL;
 }
 
+/* One quantity, or several in a row that each have a unit: 1m30s. */
+static bool read_time_parts(const char *text, double *seconds)
+{
+	static const struct unit units[] = {{"ms|msec|millisecond|milliseconds", 1e-3},
+	                                    {"|s|sec|secs|second|seconds", 1},
+	                                    {"m|min|mins|minute|minutes", 60},
+	                                    {"h|hr|hrs|hour|hours", 3600},
+	                                    {"d|day|days", 86400}};
+	if (read_quantity(text, units, LENGTH_OF(units), seconds))
+		return true;
+	*seconds = 0;
+	do {
+		text = skip_spaces(text);
+		size_t digits = strspn(text, "0123456789."),
+		       length = digits + strcspn(text + digits, "0123456789.");
+		char part[64];
+		double part_seconds;
+		if (length >= sizeof(part) || !isalpha((unsigned char)*skip_spaces(text + digits)))
+			return false;
+		*(char *)mempcpy(part, text, length) = '\0';
+		if (!read_quantity(part, units, LENGTH_OF(units), &part_seconds))
+			return false;
+		*seconds += part_seconds;
+		text += length;
+	} while (*text);
+	return true;
+}
+
 const char *parse_duration(const char *text, double *seconds)
 {
-	static const struct unit units[] = {
-	        {"ms", 1e-3}, {"|s|sec", 1}, {"m|min", 60}, {"h", 3600}, {"d", 86400}};
-	if (!read_quantity(text, units, ARRAY_LENGTH(units), seconds)) {
+	if (!read_time_parts(text, seconds)) {
 		const char *problem = read_time_span(text, seconds);
 		if (problem)
 			return problem;
@@ -113,8 +141,8 @@ const char *parse_duration(const char *text, double *seconds)
 
 const char *parse_boolean(const char *text, bool *value)
 {
-	bool is_true = is_one_of(text, "true|yes|on|1");
-	if (!is_true && !is_one_of(text, "false|no|off|0"))
+	bool is_true = is_one_of(text, "true|yes|y|on|1|enable|enabled");
+	if (!is_true && !is_one_of(text, "false|no|n|off|0|disable|disabled"))
 		return "expected true or false";
 	*value = is_true;
 	return NULL;

@@ -1,0 +1,163 @@
+"""Calls pitchpiped over HTTP, and starts things for it to watch, for tests and benchmarks."""
+import http.client
+import json
+import re
+import signal
+import socket
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from email.message import Message
+from pathlib import Path
+from typing import Any, Optional
+
+from harness import BUILD, PATIENCE, Environment, Process, Sandbox, Word, compile_text, wait_for
+
+TOKEN = "correct-horse-battery-staple"
+AUTHORIZED = {"Authorization": f"Bearer {TOKEN}"}
+JIT_TOTALS = ("dotnet_jit_compiled_il_size_bytes_total", "dotnet_jit_compiled_methods_total",
+              "dotnet_jit_compilation_time_seconds_total")
+
+# An agent with no runtime, under any name and user.
+AGENT_HOST = """
+import ctypes, os, sys
+library, uid = ctypes.CDLL(sys.argv[1]), int(sys.argv[3])
+if uid != os.getuid():
+    os.setgid(uid), os.setuid(uid)
+assert library.pitchpipe_start_agent(os.fsencode(sys.argv[2])) == 0
+sys.stdin.read()
+"""
+
+# Calls all its methods and collects garbage: at the start, and for each line that it reads.
+WORKER = "using System; static class Worker {" + "".join(
+    f"static int M{i}(int x) {{ int s = 0; for (int k = 0; k < x; k++) s += k * {i + 2} ^ s; return s; }}"
+    for i in range(40)) + """
+    static void Main() {
+        while (true) {
+            int sum = """ + " + ".join(f"M{i}(9)" for i in range(40)) + """;
+            GC.Collect();
+            Console.WriteLine("done " + sum);
+            if (Console.ReadLine() == null) return;
+        }
+    }
+}"""
+
+
+def start_agent(box: Sandbox, name: str, uid: Optional[int] = None) -> Process:
+    library = BUILD / ".libs" / "libpitchpipe.so"
+    owner = box.dir.stat().st_uid if uid is None else uid
+    return box.start_runtime(sys.executable, "-I", "-S", "-c", AGENT_HOST, library, name, owner)
+
+
+def start_worker(box: Sandbox, *options: Word, name: str = "worker") -> Process:
+    """A managed program with idle code to pitch. Each line sent to it runs all of that code again."""
+    worker = box.start_managed(*options, compile_text(name, WORKER))
+    worker.wait_for_output("done")
+    return worker
+
+
+def write_token(box: Sandbox) -> Path:
+    path = box.dir / "token"
+    path.write_text(TOKEN + "\n")
+    return path
+
+
+def make_certificate(box: Sandbox, name: str, address: str = "127.0.0.1") -> tuple[Path, Path]:
+    """A self-signed certificate and its key."""
+    certificate, key = box.dir / f"{name}.pem", box.dir / f"{name}.key"
+    box.run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", "2",
+            "-subj", f"/CN={name}", "-addext", f"subjectAltName=IP:{address}", "-out", certificate, "-keyout", key)
+    return certificate, key
+
+
+@dataclass
+class Response:
+    status: int
+    headers: Message
+    body: bytes
+
+    def json(self) -> Any:
+        return json.loads(self.body)
+
+
+def fetch(url: str, path: str, method: str = "GET", headers: Optional[Mapping[str, str]] = None,
+          body: Optional[bytes] = None) -> Response:
+    connection = http.client.HTTPConnection(url.removeprefix("http://"), timeout=PATIENCE)
+    try:
+        connection.request(method, path, body, dict(headers or {}))
+        response = connection.getresponse()
+        return Response(response.status, response.headers, response.read())
+    finally:
+        connection.close()
+
+
+def parse_samples(text: str) -> list[tuple[str, dict[str, str], float]]:
+    samples = []
+    for line in text.split("\n"):
+        if line and not line.startswith("#"):
+            series, _, value = line.rpartition(" ")
+            labels = {name: json.loads(f'"{quoted}"', strict=False)
+                      for name, quoted in re.findall(r'(\w+)="((?:[^"\\]|\\.)*)"', series)}
+            samples.append((series.partition("{")[0], labels, float(value)))
+    return samples
+
+
+class Daemon:
+    def __init__(self, box: Sandbox, *arguments: Word, env: Environment = None) -> None:
+        self.process = box.start_daemon(*arguments, env=env)
+        self.url = box.url
+
+    def fetch(self, path: str, method: str = "GET", headers: Optional[Mapping[str, str]] = None,
+              body: Optional[bytes] = None) -> Response:
+        return fetch(self.url, path, method, headers, body)
+
+    def connect(self, request: bytes = b"") -> socket.socket:
+        connection = socket.create_connection(("127.0.0.1", int(self.url.rpartition(":")[2])), PATIENCE)
+        connection.sendall(request)
+        return connection
+
+    def metric(self, name: str, **labels: object) -> Optional[float]:
+        """The one sample of that name with those labels, if there is one."""
+        values = [value for found, its_labels, value in parse_samples(self.fetch("/metrics").body.decode())
+                  if found == name and all(its_labels.get(key) == str(wanted) for key, wanted in labels.items())]
+        assert len(values) <= 1, f"{name}{labels} is ambiguous"
+        return values[0] if values else None
+
+    def health(self, name: str) -> Optional[float]:
+        return self.metric(f"pitchpipe_daemon_{name}_total")
+
+    def pids(self) -> set[int]:
+        return {process["pid"] for process in self.fetch("/api/v1/processes").json()}
+
+    def wait_for_processes(self, *pids: int) -> None:
+        """Until it watches exactly these, and has a sample of each."""
+        def sampled() -> bool:
+            listed = self.fetch("/api/v1/processes").json()
+            return {each["pid"]: each["totals_source"] != "none" for each in listed} == dict.fromkeys(pids, True)
+        self.process.wait_until(sampled, f"watching {pids}")
+
+    def reload(self) -> bool:
+        """Whether it took the new configuration."""
+        def counts() -> tuple[Optional[float], Optional[float]]:
+            return self.health("reloads"), self.health("reload_failures")
+        before = counts()
+        self.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: counts() != before, "a reload")
+        return counts()[0] != before[0]
+
+
+def privileged_part(daemon: Process) -> int:
+    found = [int(stat.parent.name) for stat in Path("/proc").glob("[0-9]*/stat") if parent_of(stat) == daemon.pid]
+    assert len(found) == 1, found
+    return found[0]
+
+
+def parent_of(stat: Path) -> int:
+    try:
+        return int(stat.read_bytes().rpartition(b")")[2].split()[1])
+    except OSError:
+        return 0
+
+
+def descriptors(pid: int) -> int:
+    return len(list(Path(f"/proc/{pid}/fd").iterdir()))
