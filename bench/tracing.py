@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 
 from support import Sandbox, compare, heading, medians, program, wait_for, workload
-from suspender import PROGRAMS, Suspender, bpf_obstacle
+from suspender import Suspender, bpf_obstacle, compile_c
 
 COLLECTIONS = 2000
 
@@ -45,13 +45,13 @@ def thread_seconds(pid: int) -> float:
 
 def switching(follow: bool) -> Callable[[Sandbox, bool], float]:
     def measure(box: Sandbox, traced: bool) -> float:
-        box.run("cc", "-O2", "-D_GNU_SOURCE", "-o", "switches", PROGRAMS / "context_switches.c")
+        switches = compile_c(box, "context_switches")
         agent = Suspender(box)
         if traced:
             await_tracing(box, agent.pid)
         if follow:
             box.start(program("pitchpipe"), "pauses", "-p", agent.pid, "--follow").wait_for_output("TO STOP")
-        return float(box.run("./switches").stdout)
+        return float(box.run(switches).stdout)
     return measure
 
 

@@ -24,16 +24,22 @@ def bpf_obstacle() -> str:
     return "" if Path("/sys/kernel/btf/vmlinux").exists() else "this kernel has no BTF"
 
 
-def privileged_part(daemon: Process) -> int:
-    return int(Path(f"/proc/{daemon.pid}/task/{daemon.pid}/children").read_text())
+def only_child(parent: Process) -> int:
+    return int(Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text())
+
+
+def compile_c(box: Sandbox, name: str, *flags: str) -> Path:
+    """Builds programs/NAME.c in the sandbox, as libNAME.so if the flags have -shared."""
+    output = box.dir / (f"lib{name}.so" if "-shared" in flags else name)
+    box.run("cc", "-O2", "-D_GNU_SOURCE", "-fPIC", *flags, "-o", output, PROGRAMS / f"{name}.c")
+    return output
 
 
 class Suspender:
     def __init__(self, box: Sandbox, *arguments: Word, on: Optional[Runtime] = None,
                  wrapper: Sequence[str] = (), runner: str = "pitchpipe-run") -> None:
-        library = box.dir / "libstraggler.so"
-        if arguments and not library.exists():
-            box.run("cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, PROGRAMS / "straggler.c")
+        if arguments:
+            compile_c(box, "straggler", "-shared")
         self.process = box.start(*wrapper, on.host if on else program(runner),
                                  compile_cs(PROGRAMS / "Suspender.cs"), *arguments,
                                  env={"LD_LIBRARY_PATH": str(box.dir), **(on.env if on else {})})

@@ -12,7 +12,7 @@ import pytest
 
 from harness import program, wait_for
 from stock_dotnet import runtime
-from suspender import MANNERS, Suspender, bpf_obstacle, privileged_part
+from suspender import MANNERS, Suspender, bpf_obstacle, compile_c, only_child
 
 needs_bpf = pytest.mark.skipif(bool(bpf_obstacle()), reason=bpf_obstacle())
 LEAST_CAPABILITIES = "+bpf,+perfmon,+sys_ptrace,+dac_override"
@@ -135,6 +135,25 @@ def test_a_daemon_that_is_not_root_traces_a_target_in_other_namespaces(sandbox):
     assert f"NSpid:\t{tid}\t{suspender.straggler}\n" in Path(f"/proc/{pid}/task/{tid}/status").read_text()
 
 
+@needs_bpf
+def test_a_daemon_in_a_pid_namespace_gives_that_namespaces_ids(sandbox):
+    daemon = only_child(sandbox.start_daemon(wrapper=["unshare", "--pid", "--mount-proc", "--fork"]))
+    suspender = start_suspender(sandbox, "blocked", 5, wrapper=["nsenter", f"--target={daemon}", "--pid", "--mount"])
+    pid = wait_for(lambda: sandbox.client_json("ps"), "the target to be found")[0]["pid"]
+    late = max(explained(suspender, follow(sandbox, pid), 10), key=lambda s: s["blocked_seconds"])
+    assert late["thread_id"] == suspender.straggler and late["blocked_seconds"] >= 0.004
+
+
+@needs_bpf
+def test_before_linux_6_6_each_probe_is_a_perf_event(sandbox):
+    daemon = sandbox.start_daemon(env={"LD_PRELOAD": str(compile_c(sandbox, "old_kernel", "-shared"))})
+    suspender = start_suspender(sandbox)
+    await_tracing(sandbox, suspender.pid)
+    suspender.collect(10)
+    assert histogram(pauses(sandbox, suspender.pid), "ebpf-suspension")["count"] == 10
+    assert sum(kind == "link" for kind, _ in bpf_objects(only_child(daemon))) >= 5
+
+
 def bpf_objects(pid):
     texts = []
     for path in Path(f"/proc/{pid}/fdinfo").iterdir():
@@ -155,7 +174,7 @@ def test_nothing_stays_in_the_kernel(sandbox):
                 if sandbox.run("/usr/sbin/bpftool", found[0], "show", "id", found[1], check=False).returncode == 0]
 
     daemon = sandbox.start_daemon()
-    helper = privileged_part(daemon)
+    helper = only_child(daemon)  # the privileged part
     assert not bpf_objects(helper)
     first = start_suspender(sandbox)
     await_tracing(sandbox, first.pid)
