@@ -10,7 +10,7 @@ lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = docs scripts setup.cfg
+EXTRA_DIST = CHANGELOG.md docs scripts setup.cfg
 TESTS =
 dist_man_MANS =
 
