@@ -6,8 +6,30 @@ using System.Runtime.InteropServices;
 using System.Security.Cryptography;
 using System.Text;
 
+[assembly: System.Reflection.AssemblyFileVersion("1.2.3.4"), System.Reflection.AssemblyProduct("Odd é")]
+
 static class SystemServices
 {
+    [Serializable]
+    class Saved { public int Kept = 1; [NonSerialized] public int Lost = 2; public string[] Words; }
+
+    static void Versions()
+    {
+        FileVersionInfo own = FileVersionInfo.GetVersionInfo(typeof(Saved).Assembly.Location);
+        Console.WriteLine("{0} {1} {2} {3}", own.FileVersion, own.FileMajorPart, own.FileBuildPart, own.ProductName);
+        Console.WriteLine(FileVersionInfo.GetVersionInfo("/bin/sh").FileMajorPart);
+    }
+
+    static void Serialization()
+    {
+        var formatter = new System.Runtime.Serialization.Formatters.Binary.BinaryFormatter();
+        var stream = new System.IO.MemoryStream();
+        formatter.Serialize(stream, new Saved { Kept = 5, Words = new[] { "w" } });
+        stream.Position = 0;
+        var copy = (Saved)formatter.Deserialize(stream);
+        Console.WriteLine("{0} {1} {2}", copy.Kept, copy.Lost, copy.Words[0]);
+    }
+
     static string Outcome(Action action) { try { action(); return "none"; } catch (Exception e) { return e.GetType().Name; } }
 
     static void Variables()
@@ -80,6 +102,8 @@ static class SystemServices
         Variables();
         Clocks();
         Text();
+        Versions();
+        Serialization();
         NativeMemory();
         byte[] first = new byte[32], second = new byte[32];
         RandomNumberGenerator.Create().GetBytes(first);

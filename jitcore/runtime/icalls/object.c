@@ -2,6 +2,7 @@
 #include "jitcore/runtime/alloc.h"
 #include "jitcore/runtime/corlib.h"
 #include "jitcore/runtime/icalls/tables.h"
+#include "jitcore/runtime/invoke.h"
 #include "jitcore/runtime/throw.h"
 
 #include <math.h>
@@ -140,6 +141,23 @@ static struct object *get_object_value(struct object *object)
 	return object_clone(object);
 }
 
+/* FormatterServices.GetUninitializedObject. */
+static struct object *new_unconstructed(struct object *type_object)
+{
+	struct type *type = FIELD(type_object, struct type *, "_impl");
+
+	if (type->is_open || type->attributes & TYPE_ATTRIBUTE_ABSTRACT)
+		throw_new("System", "MemberAccessException", "Cannot create an instance of %s.", type->name);
+	MUST(type_lay_out(type, &error_));
+	if (type->element || type->kind == TYPE_STRING || type->kind == TYPE_VOID ||
+	    type->kind == TYPE_FNPTR || type->is_byref_like)
+		throw_argument("type", "An object of this type cannot be made without a constructor.");
+	if (type->is_nullable)
+		type = type->arguments->types[0];
+	class_initialize(type);
+	return object_new(type);
+}
+
 static void initialize_array(struct array *array, struct field *field)
 {
 	struct type *element = object_type(&array->header)->element;
@@ -168,5 +186,7 @@ const struct icall object_icalls[] = {
         ICALL_TYPE("System.Runtime.CompilerServices.RuntimeHelpers"),
         ICALL("GetObjectValue", get_object_value),
         ICALL("InitializeArray", initialize_array),
+        ICALL_TYPE("System.Runtime.Remoting.Activation.ActivationServices"),
+        ICALL("AllocateUninitializedClassInstance", new_unconstructed),
         ICALL_END,
 };
