@@ -206,6 +206,7 @@ struct assembly *assembly_find_loaded(const char *name)
 /* One search for a file. It ends at the first file that exists, whether or not that loads. */
 struct search {
 	const char *name;
+	const char *version; /* "1.2.3.4_", as a folder of the global cache starts; NULL for any */
 	struct assembly *found;
 	struct error *error;
 };
@@ -233,7 +234,8 @@ static bool try_beside(struct search *search, const struct assembly *neighbour)
 	return slash && try_dir(search, neighbour->path, (size_t)(slash - neighbour->path), "");
 }
 
-/* Debian installs libraries for all programs in Mono's global cache. The last version there wins. */
+/* Debian installs libraries for all programs in Mono's global cache. Failing the version asked for, the
+ * highest wins. */
 static bool try_global_cache(struct search *search)
 {
 	char pattern[PATH_MAX];
@@ -244,7 +246,16 @@ static bool try_global_cache(struct search *search)
 	            (int)sizeof(pattern) ||
 	    glob(pattern, 0, NULL, &versions) != 0)
 		return false;
-	const char *dir = versions.gl_pathv[versions.gl_pathc - 1];
+	const char *dir = versions.gl_pathv[0];
+	for (size_t index = 0; index < versions.gl_pathc; index++) {
+		const char *other = versions.gl_pathv[index];
+		bool is_wanted = search->version && strncmp(strrchr(other, '/') + 1, search->version,
+		                                            strlen(search->version)) == 0;
+		if (is_wanted || strverscmp(other, dir) > 0)
+			dir = other;
+		if (is_wanted)
+			break;
+	}
 	bool exists = try_dir(search, dir, strlen(dir), "");
 	globfree(&versions);
 	return exists;
@@ -265,16 +276,22 @@ static bool try_everywhere(struct search *search, const struct assembly *referre
 	return false;
 }
 
-struct assembly *assembly_load_name(const char *name, struct assembly *referrer, struct error *error)
+static struct assembly *load_version(const char *name, const char *version, struct assembly *referrer,
+                                     struct error *error)
 {
 	types_lock();
-	struct search search = {name, assembly_find_loaded(name), error};
+	struct search search = {name, version, assembly_find_loaded(name), error};
 	if (!search.found && (strchr(name, '/') || !try_everywhere(&search, referrer)))
 		error_set(error, ERROR_FILE_NOT_FOUND,
 		          "Could not load file or assembly '%s': it is neither beside %s nor in %s", name,
 		          referrer ? referrer->name : "the program", library_dir);
 	types_unlock();
 	return search.found;
+}
+
+struct assembly *assembly_load_name(const char *name, struct assembly *referrer, struct error *error)
+{
+	return load_version(name, NULL, referrer, error);
 }
 
 struct assembly *assembly_reference(struct assembly *assembly, uint32_t row, struct error *error)
@@ -286,7 +303,13 @@ struct assembly *assembly_reference(struct assembly *assembly, uint32_t row, str
 		return found;
 	if (!image_has(&assembly->image, token))
 		return bad_metadata(assembly, "assembly reference", token, error);
-	found = assembly_load_name(image_string(&assembly->image, ASSEMBLY_REF_NAME, row), assembly, error);
+	char version[sizeof("65535.65535.65535.65535_")], *end = version;
+	for (unsigned part = 0; part < 4; part++)
+		end += sprintf(end, "%hu%c",
+		               (uint16_t)image_cell(&assembly->image, ASSEMBLY_REF_VERSION + part, row),
+		               part < 3 ? '.' : '_');
+	found = load_version(image_string(&assembly->image, ASSEMBLY_REF_NAME, row), version, assembly,
+	                     error);
 	if (!found && error->kind == ERROR_FILE_NOT_FOUND) {
 		missing.referrer = assembly;
 		missing.row = row;

@@ -27,7 +27,8 @@ class Program {
     ["ikdasm.exe", LIBRARY / "resgen.exe"],
     ["monop.exe", "System.Collections.Generic.Dictionary`2"],
     ["monop.exe", "--private", f"-r:{LIBRARY}/System.Core.dll", "System.Linq.Lookup`2"],
-], ids=["ikdasm", "monop", "monop-private"])
+    ["mono-api-info.exe", LIBRARY / "System.Json.dll"],  # Needs one of two versions of Mono.Cecil.
+], ids=["ikdasm", "monop", "monop-private", "api-info"])
 def test_debian_tool_prints_what_it_prints_under_mono(sandbox, require, command, flags):
     tool, *arguments = command
     require((LIBRARY / tool).exists(), "mono-devel")

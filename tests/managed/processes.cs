@@ -50,5 +50,6 @@ static class Processes
 
         Process self = Process.GetCurrentProcess();
         Console.WriteLine("{0} {1} {2} {3}", self.ProcessName, self.HasExited, self.WorkingSet64 > 1 << 20, self.TotalProcessorTime.TotalHours < 1);
+        Console.WriteLine(System.IO.File.Exists(self.MainModule.FileName));
     }
 }

@@ -1,3 +1,4 @@
+// mcs: -r:System.Configuration.dll
 // The environment, clocks, text, native memory and random numbers.
 using System;
 using System.Diagnostics;
@@ -104,6 +105,7 @@ static class SystemServices
         Text();
         Versions();
         Serialization();
+        Console.WriteLine(System.Configuration.ConfigurationManager.AppSettings.Count);
         NativeMemory();
         byte[] first = new byte[32], second = new byte[32];
         RandomNumberGenerator.Create().GetBytes(first);

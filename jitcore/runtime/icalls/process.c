@@ -11,6 +11,7 @@
 
 #include <fcntl.h>
 #include <glob.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -209,6 +210,26 @@ static struct string *get_name(struct process *process)
 	return *name ? string_from_utf8_sized(name, strcspn(name, "\n")) : NULL;
 }
 
+/* Only the main module: the executable. */
+static struct array *get_modules(struct object *self, struct process *process)
+{
+	struct type *type = MUST(assembly_find_type(icall_method()->owner->assembly, "System.Diagnostics",
+	                                            "ProcessModule", &error_));
+	char link[64], path[PATH_MAX] = "";
+
+	(void)self;
+	snprintf(link, sizeof(link), "/proc/%d/exe", process->pid);
+	if (readlink(link, path, sizeof(path) - 1) < 0)
+		return vector_new(type, 0);
+
+	struct array *modules = vector_new(type, 1);
+	struct object *module = ARRAY_AT(modules, struct object *, 0) = object_new(type);
+
+	FIELD(module, struct string *, "filename") = string_from_utf8(path);
+	FIELD(module, struct string *, "modulename") = string_from_utf8(basename(path));
+	return modules;
+}
+
 static int64_t get_figure(int32_t pid, int32_t which, int32_t *error)
 {
 	static const char *const labels[] = {
@@ -274,6 +295,7 @@ const struct icall process_icalls[] = {
         ICALL("GetProcess_internal", open_process),
         ICALL("GetProcesses_internal", list_processes),
         ICALL("ProcessName_icall", get_name),
+        ICALL("GetModules_icall", get_modules),
         ICALL("GetProcessData", get_figure),
         ICALL_TYPE("System.IO.MonoIO"),
         ICALL("CreatePipe", create_pipe),
