@@ -2,6 +2,7 @@
 import fcntl
 import hashlib
 import json
+import os
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -83,6 +84,25 @@ def compile_for(target: Runtime, source: Path, references: Sequence[Path] = ()) 
             framework = {"name": "Microsoft.NETCore.App", "version": target.framework.name}
             finished.write_text(json.dumps({"runtimeOptions": {"framework": framework}}))
     return assembly
+
+
+def publish_single_file(sdk: Runtime, source: Path) -> Optional[Path]:
+    """A self-contained single-file application, or None if the packages for one cannot be had."""
+    key = hashlib.sha256(repr((source.read_text(), sdk.framework, "single")).encode()).hexdigest()[:16]
+    folder = BUILD / "dotnet-cache" / key
+    application = folder / "out" / source.stem
+    if not application.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, folder)
+        properties = {"OutputType": "Exe", "TargetFramework": f"net{sdk.major}.0", "DefineConstants": "JITINFO",
+                      "PublishSingleFile": "true", "SelfContained": "true", "NuGetAudit": "false",
+                      "EnableSingleFileAnalyzer": "false", "DisableTransitiveFrameworkReferenceDownloads": "true"}
+        settings = "".join(f"<{name}>{setting}</{name}>" for name, setting in properties.items())
+        (folder / f"{source.stem}.csproj").write_text(
+            f'<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup>{settings}</PropertyGroup></Project>')
+        subprocess.run([sdk.host, "publish", "--disable-build-servers", "--output", "out"], cwd=folder,
+                       env={**os.environ, **tool_env(), "DOTNET_CLI_TELEMETRY_OPTOUT": "1"})
+    return application if application.exists() else None
 
 
 class Target:

@@ -159,13 +159,15 @@ static bool accept_caller(struct host_port *port)
 	return epoll_ctl(port->poller, EPOLL_CTL_ADD, fd, &interest) == 0;
 }
 
-/* For a process that cannot be watched, such as one outside our pid namespace. */
-static void resume_unseen(struct host_port *port, struct caller *caller)
+/*
+ * For a process that cannot be watched, such as one outside our pid namespace. The connection stays until
+ * the answer comes, since a runtime ignores a command on one that has been closed.
+ */
+static void resume_unseen(const struct caller *caller)
 {
-	SCOPED_FD fd = release(port, caller);
 	struct builder message = {0};
 	if (ipc_write_message(&message, IPC_RESUME_RUNTIME, NULL))
-		send(fd, message.data, message.size, MSG_NOSIGNAL);
+		send(caller->fd, message.data, message.size, MSG_NOSIGNAL);
 	builder_fini(&message);
 }
 
@@ -193,7 +195,7 @@ static bool hear_caller(struct host_port *port, struct caller *caller, bool hung
 	memcpy(runtime.cookie, advertisement.cookie, IPC_COOKIE_SIZE);
 	port->runtimes[port->runtime_count++ % REMEMBERED_RUNTIMES] = runtime;
 	if (!visible)
-		resume_unseen(port, caller);
+		resume_unseen(caller);
 	reply->dialled = (struct host_caller){runtime.pid, runtime.start_ticks};
 	return visible;
 }

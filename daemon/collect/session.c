@@ -317,41 +317,54 @@ void session_free_all(struct target *target)
 	target->tracing = NULL;
 }
 
-/* Reads and discards until every stream has ended, or the time is up. */
-static void drain(struct collector *collector, struct pollfd *streams, size_t count)
+/* Reads and discards until every connection has ended, or the time is up, and closes them. */
+static void drain(struct collector *collector, struct pollfd *connections, size_t count)
 {
 	uint64_t deadline = collect_now_ns() + FINAL_STOP_TIMEOUT_NS;
 	for (uint64_t now; count && (now = collect_now_ns()) < deadline;) {
-		poll(streams, count, (int)((deadline - now) / NS_PER_MS) + 1);
-		for (size_t i = count; i-- > 0;)
-			if (streams[i].revents &&
-			    read(streams[i].fd, collector->input, sizeof(collector->input)) <= 0)
-				streams[i] = streams[--count];
+		poll(connections, count, (int)((deadline - now) / NS_PER_MS) + 1);
+		for (size_t i = count; i-- > 0;) {
+			if (connections[i].revents &&
+			    read(connections[i].fd, collector->input, sizeof(collector->input)) <= 0) {
+				close(connections[i].fd);
+				connections[i] = connections[--count];
+			}
+		}
 	}
+	while (count)
+		close(connections[--count].fd);
+}
+
+static void keep_for_draining(struct builder *connections, int fd)
+{
+	if (fd >= 0)
+		builder_bytes(connections, &(struct pollfd){fd, POLLIN, 0}, sizeof(struct pollfd));
+}
+
+static void stop_now(const struct session *session, bool is_retiring, struct builder *connections)
+{
+	struct host_reply reply = {0};
+	if (!is_retiring || (session->stop && link_descriptor(session->stop) < 0)) {
+		struct builder message = stop_message(session);
+		keep_for_draining(connections,
+		                  collector_send(session->target->collector, 0, target_key(session->target),
+		                                 message.data, message.size, &reply));
+		builder_fini(&message);
+	}
+	if (!reply.error)
+		keep_for_draining(connections, dup(link_descriptor(session->stream)));
 }
 
 void session_stop_all(struct collector *collector)
 {
-	struct pollfd *streams = collect_zeroed((HASH_COUNT(collector->targets) + 1) * 2 * sizeof(*streams));
-	size_t count = 0;
+	struct builder connections = {0};
 	for (const struct target *target = collector->targets; target; target = target->hh.next) {
 		for (enum session_role role = CURRENT; target->tracing && role < ROLE_COUNT; role++) {
 			const struct session *session = target->tracing->sessions[role];
-			if (!session || session->has_ended)
-				continue;
-			struct host_reply reply = {0};
-			if (role == CURRENT || (session->stop && link_descriptor(session->stop) < 0)) {
-				struct builder message = stop_message(session);
-				int fd = collector_send(collector, 0, target_key(target), message.data,
-				                        message.size, &reply);
-				collect_close_scoped(&fd);
-				builder_fini(&message);
-			}
-			if (!reply.error)
-				streams[count++] =
-				        (struct pollfd){link_descriptor(session->stream), POLLIN, 0};
+			if (session && !session->has_ended)
+				stop_now(session, role == RETIRING, &connections);
 		}
 	}
-	drain(collector, streams, count);
-	free(streams);
+	drain(collector, (struct pollfd *)connections.data, connections.size / sizeof(struct pollfd));
+	builder_fini(&connections);
 }

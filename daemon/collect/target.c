@@ -1,6 +1,7 @@
 #include "daemon/collect/target.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@
 /* Streams end and connections fail just before a process does, which is not worth a line. */
 #define REPORT_DELAY_NS (250 * NS_PER_MS)
 #define EAGER_READING_NS NS_PER_SECOND
+#define LAST_RESUME_MS 250
 
 void target_set_text(const char **field, const char *text)
 {
@@ -136,13 +138,14 @@ static void resume(struct target *target)
 		link_open(&target->resume, target, &type, target, link_message(IPC_RESUME_RUNTIME, NULL, 0));
 }
 
-/* Does not wait for the answer. */
+/* For when there is no target to wait for the answer. A runtime ignores a connection closed before that. */
 static void resume_now(struct collector *collector, struct host_caller caller)
 {
 	struct builder message = link_message(IPC_RESUME_RUNTIME, NULL, 0);
 	struct host_reply reply;
-	int fd = collector_send(collector, HOST_VIA_PORT, caller, message.data, message.size, &reply);
-	collect_close_scoped(&fd);
+	SCOPED_FD fd = collector_send(collector, HOST_VIA_PORT, caller, message.data, message.size, &reply);
+	if (fd >= 0)
+		poll(&(struct pollfd){fd, POLLIN, 0}, 1, LAST_RESUME_MS);
 	builder_fini(&message);
 }
 

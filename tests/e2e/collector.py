@@ -1,7 +1,11 @@
 """The collector as tests see it, through tests/unit/collect/driver.c."""
 import json
+import subprocess
+from pathlib import Path
 
-from harness import PATIENCE, program
+import pytest
+
+from harness import PATIENCE, program, wait_for
 
 CATALOGUE, EVENT_COUNTER, METER = 0, 2, 3
 GAUGE, TOTAL, HISTOGRAM, SUMMARY = range(4)
@@ -18,12 +22,32 @@ def value(process, name, origin=CATALOGUE, **tags):
     return (find(process, name, origin, **tags) or {}).get("value")
 
 
+def namespaces(*options):
+    """The words that run a command in a pid and mount namespace of its own."""
+    words = ("unshare", "--pid", "--fork", "--kill-child", "--mount-proc", *options)
+    if subprocess.run([*words, "true"], capture_output=True).returncode:
+        pytest.skip("namespaces cannot be made here")
+    return words
+
+
+def child_of(pid):
+    return int(wait_for(Path(f"/proc/{pid}/task/{pid}/children").read_text, "a child").split()[0])
+
+
+def private_host(box):
+    """The words that run commands together in one pid namespace, where only they can be found."""
+    init = box.start(*namespaces(), "sh", "-c", "echo mounted; exec sleep infinity")
+    init.wait_for_output("mounted")
+    return ("nsenter", "--pid", "--mount", f"--wd={box.dir}", "--target", str(child_of(init.pid)))
+
+
 class Collector:
-    def __init__(self, box, wrapper=(), **settings):
+    def __init__(self, box, wrapper=(), wait=True, **settings):
         self.child = box.start(*wrapper, program("tests/unit/collect/driver"))
         self.parsed = []
         self.send("start", **{"scan_dir": str(box.dir), "interval_ms": 100, **settings})
-        self.child.wait_until(lambda: self.events("settled") or self.events("refused"), "settling")
+        if wait:
+            self.child.wait_until(lambda: self.events("settled") or self.events("refused"), "settling")
 
     def send(self, command, /, **arguments):
         self.child.send_line(json.dumps({"do": command, **arguments}))
