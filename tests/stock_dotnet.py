@@ -3,14 +3,17 @@ import fcntl
 import hashlib
 import json
 import os
+import select
 import shutil
 import subprocess
+import termios
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Optional
 
-from harness import BUILD, ROOT, Environment, Process, Sandbox
+from harness import BUILD, PATIENCE, ROOT, Environment, Process, Sandbox, Word
 
 INSTALLED = BUILD / "dotnet"
 CAPTURES = ROOT / "tests" / "captures"
@@ -103,6 +106,26 @@ def publish_single_file(sdk: Runtime, source: Path) -> Optional[Path]:
         subprocess.run([sdk.host, "publish", "--disable-build-servers", "--output", "out"], cwd=folder,
                        env={**os.environ, **tool_env(), "DOTNET_CLI_TELEMETRY_OPTOUT": "1"})
     return application if application.exists() else None
+
+
+def run_until_shown(box: Sandbox, command: Sequence[Word], *texts: str) -> None:
+    """Runs a tool on a terminal of its own until it has shown all the texts."""
+    terminal, far_end = os.openpty()
+    termios.tcsetwinsize(far_end, (200, 160))
+    process = box.start(*command, env={**tool_env(), "TERM": "xterm"}, stdin=far_end, stdout=far_end)
+    os.close(far_end)
+    shown, deadline = b"", time.monotonic() + PATIENCE
+    with open(terminal, "r+b", buffering=0) as screen:
+        while not all(text.encode() in shown for text in texts):
+            if not select.select([screen], [], [], max(0, deadline - time.monotonic()))[0]:
+                raise TimeoutError(f"{command} showed only {shown[-2000:]!r}")
+            try:
+                shown += screen.read(65536)
+            except OSError as error:
+                raise RuntimeError(f"{command} ended after {shown[-2000:]!r}: {process.error_output()}") from error
+            if shown.endswith(b"\x1b[6n"):  # It asks where the cursor is, and waits.
+                screen.write(b"\x1b[1;1R")
+        process.kill_group()
 
 
 class Target:

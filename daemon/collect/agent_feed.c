@@ -98,11 +98,13 @@ static void on_end(void *owner, int error, const char *cause)
 	target_settle(target);
 	if (target->is_ending)
 		return;
-	if (error == ENOENT || error == ECONNREFUSED) {
+	/* An agent ends a subscription only as it goes. What listens there later may be another program. */
+	if (error == ENOENT || error == ECONNREFUSED || (error == EPIPE && target->agent.is_flowing)) {
 		target_end(target);
 		return;
 	}
-	target->collector->statistics.stream_errors += error != EPIPE;
+	target->collector->statistics.stream_errors++;
+	target->is_identified = error != EPIPE;
 	target_fail(target, error != EPIPE && error != EPROTO, "cannot get its samples", cause);
 }
 
@@ -116,6 +118,7 @@ static void on_sample(void *owner, struct cursor payload)
 		on_end(target, EPROTO, "a sample is malformed");
 		return;
 	}
+	target->agent.is_flowing = true;
 	target_publish(target);
 	target_settle(target);
 }
@@ -154,5 +157,6 @@ void agent_feed_advance(struct target *target)
 	if (target->agent.link || (!interval_ms && target->is_settled) || !target_may_retry(target))
 		return;
 	target->agent.interval_ms = interval_ms;
+	target->agent.is_flowing = false;
 	link_open(&target->agent.link, target, &type, target, agent_feed_request(interval_ms));
 }

@@ -50,5 +50,7 @@ void collect_close_event(struct event *event);
 
 struct discovery *discovery_new(struct collector *collector);
 void discovery_free(struct discovery *discovery);
+/* Has another look at a pid in a moment. */
+void discovery_recheck(struct discovery *discovery, pid_t pid);
 
 #endif

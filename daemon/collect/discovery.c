@@ -1,22 +1,31 @@
 /*
  * Finds new runtimes without walking /proc. The kernel hands out process and thread ids in order and
  * tells the latest in /proc/loadavg, and a runtime starts a thread once its socket listens. So only the
- * owners of new ids need a look, and a quiet host costs one read every quarter of a second.
+ * owners of new ids need a look, and a quiet host costs one read every quarter of a second. With a scan
+ * directory even that is done only for a while after a socket has appeared in it.
  */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/inotify.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "daemon/collect/procfs.h"
 #include "daemon/collect/target.h"
 
 #define POLL_NS (250 * NS_PER_MS)
+#define POLL_AFTER_NEW_SOCKET_NS (5 * NS_PER_SECOND)
 #define SOCKET_PREFIX "dotnet-diagnostic-"
 
 /* Past this many new ids, listing /proc is the shorter way. */
-enum { MAX_IDS_TO_TRY = 2048, RECENT_OWNERS = 64, CALLERS_PER_TURN = 32 };
+enum { MAX_IDS_TO_TRY = 4096, RECENT_OWNERS = 64, CALLERS_PER_TURN = 32 };
+
+struct recheck {
+	pid_t pid;
+	uint64_t due_ns;
+};
 
 struct discovery {
 	struct collector *collector;
@@ -26,6 +35,8 @@ struct discovery {
 	struct event *port_pause;
 	int load_average;
 	bool has_scan_dir;
+	uint64_t poll_until_ns;
+	struct builder rechecks; /* of struct recheck, earliest first */
 	/* Each id is tried in two polls, since it is handed out before its /proc entry exists. */
 	pid_t tried_twice, tried_once;
 };
@@ -34,6 +45,15 @@ static void consider(struct collector *collector, pid_t pid, uint32_t flags)
 {
 	if (!collector->options.only_pid || pid == collector->options.only_pid)
 		target_inspect(collector, pid, flags);
+}
+
+/* One system call rules out most processes: the folder has a link for each thread, and two of its own. */
+static bool has_several_threads(pid_t id)
+{
+	char path[32];
+	struct stat folder;
+	snprintf(path, sizeof(path), "/proc/%d/task", (int)id);
+	return stat(path, &folder) == 0 && folder.st_nlink != 3;
 }
 
 static void scan_all(struct collector *collector, uint32_t flags)
@@ -49,7 +69,7 @@ static void scan_all(struct collector *collector, uint32_t flags)
 	}
 	for (const struct dirent *entry; (entry = readdir(proc));) {
 		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-		if (pid > 0)
+		if (pid > 0 && (!collector->has_scanned || has_several_threads(pid)))
 			consider(collector, pid, flags);
 	}
 	closedir(proc);
@@ -59,7 +79,7 @@ static void scan_ids(struct collector *collector, pid_t after, pid_t last)
 {
 	pid_t recent[RECENT_OWNERS] = {0};
 	for (pid_t id = after + 1; id <= last; id++) {
-		SCOPED_FD dir = procfs_open(id);
+		SCOPED_FD dir = has_several_threads(id) ? procfs_open(id) : -1;
 		struct procfs_status status;
 		if (dir < 0 || !procfs_read_status(dir, &status))
 			continue;
@@ -68,6 +88,16 @@ static void scan_ids(struct collector *collector, pid_t after, pid_t last)
 			consider(collector, status.thread_group, 0);
 		*slot = status.thread_group;
 	}
+}
+
+static void run_rechecks(struct discovery *discovery)
+{
+	const struct recheck *rechecks = (const void *)discovery->rechecks.data;
+	size_t done = 0;
+	while (done < discovery->rechecks.size / sizeof(*rechecks) &&
+	       rechecks[done].due_ns <= collect_now_ns())
+		consider(discovery->collector, rechecks[done++].pid, 0);
+	builder_consume(&discovery->rechecks, done * sizeof(*rechecks));
 }
 
 /* 0 if it cannot be read. */
@@ -116,24 +146,52 @@ static void on_poll(evutil_socket_t fd, short what, void *argument)
 	} else {
 		scan_ids(collector, discovery->tried_twice, latest);
 	}
+	run_rechecks(discovery);
 	discovery->tried_twice = discovery->tried_once;
 	discovery->tried_once = latest;
-	if (collector->options.depth == COLLECT_WATCH)
+	if (collector->options.depth == COLLECT_WATCH &&
+	    (discovery->rechecks.size || collect_now_ns() < discovery->poll_until_ns))
 		collect_arm(discovery->poll, POLL_NS);
 }
 
-/* A short cut: in our own pid namespace, a new socket's name tells whose it is. */
+static void poll_for(struct discovery *discovery, uint64_t until_ns)
+{
+	if (until_ns > discovery->poll_until_ns)
+		discovery->poll_until_ns = until_ns;
+	if (!evtimer_pending(discovery->poll, NULL))
+		collect_arm(discovery->poll, POLL_NS);
+}
+
+void discovery_recheck(struct discovery *discovery, pid_t pid)
+{
+	if (discovery->collector->options.depth != COLLECT_WATCH)
+		return;
+	builder_bytes(&discovery->rechecks, &(struct recheck){pid, collect_now_ns() + POLL_NS},
+	              sizeof(struct recheck));
+	poll_for(discovery, 0);
+}
+
+static void take_change(struct discovery *discovery, const struct inotify_event *event)
+{
+	/* Without a name, events were lost or the directory has gone. */
+	if (!event->len)
+		poll_for(discovery, UINT64_MAX);
+	if (!event->len || !collect_has_prefix(event->name, SOCKET_PREFIX))
+		return;
+	/* The name tells whose socket it is only in our own pid namespace. */
+	consider(discovery->collector, (pid_t)strtol(event->name + strlen(SOCKET_PREFIX), NULL, 10), 0);
+	poll_for(discovery, collect_now_ns() + POLL_AFTER_NEW_SOCKET_NS);
+}
+
 static void on_directory(evutil_socket_t fd, short what, void *argument)
 {
 	(void)what;
-	const struct discovery *discovery = argument;
+	struct discovery *discovery = argument;
 	_Alignas(struct inotify_event) char buffer[4096];
 	ssize_t size = read(fd, buffer, sizeof(buffer));
 	for (ssize_t at = 0; at < size;) {
 		const struct inotify_event *event = (const void *)(buffer + at);
-		if (event->len && collect_has_prefix(event->name, SOCKET_PREFIX))
-			consider(discovery->collector,
-			         (pid_t)strtol(event->name + strlen(SOCKET_PREFIX), NULL, 10), 0);
+		take_change(discovery, event);
 		at += (ssize_t)(sizeof(*event) + event->len);
 	}
 }
@@ -153,6 +211,7 @@ struct discovery *discovery_new(struct collector *collector)
 	struct discovery *discovery = collect_zeroed(sizeof(*discovery));
 	const struct collect_options *options = &collector->options;
 	discovery->collector = collector;
+	discovery->poll_until_ns = UINT64_MAX;
 	discovery->has_scan_dir = options->scan_dir != NULL;
 	discovery->load_average = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
 	discovery->poll = collect_allocated(evtimer_new(collector->base, on_poll, discovery));
@@ -165,7 +224,8 @@ struct discovery *discovery_new(struct collector *collector)
 	        on_port);
 	if (options->scan_dir && options->depth == COLLECT_WATCH && !options->only_pid) {
 		int fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-		inotify_add_watch(fd, options->scan_dir, IN_CREATE);
+		if (inotify_add_watch(fd, options->scan_dir, IN_CREATE | IN_MOVED_TO | IN_MOVE_SELF) >= 0)
+			discovery->poll_until_ns = 0;
 		discovery->directory = watch(discovery, fd, EV_PERSIST, on_directory);
 	}
 	return discovery;
@@ -178,5 +238,6 @@ void discovery_free(struct discovery *discovery)
 	event_free(discovery->port_pause);
 	event_free(discovery->poll);
 	collect_close_scoped(&discovery->load_average);
+	builder_fini(&discovery->rechecks);
 	free(discovery);
 }

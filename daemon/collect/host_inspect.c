@@ -11,6 +11,9 @@
 /* A runtime loads early, so threads that start later are no reason to read a process's mappings again. */
 #define STARTING_NS (30 * NS_PER_SECOND)
 
+/* With a longer one, the socket's name no longer fits in an address. */
+enum { LONGEST_SAFE_TMPDIR = 70 };
+
 static void note_runtime(void *context, const struct procfs_mapping *mapping)
 {
 	struct host_identity *identity = context;
@@ -50,6 +53,8 @@ static void explain_missing_socket(const struct host *host, const struct host_su
 	SCOPED_FD handle = procfs_resolve(subject->dir, directory && *directory ? directory : "/tmp");
 	if (handle < 0)
 		host_refuse(reply, 0, "it has no diagnostics socket: cannot open its TMPDIR: %m");
+	else if (directory && strlen(directory) > LONGEST_SAFE_TMPDIR)
+		host_refuse(reply, 0, "it has no diagnostics socket: its TMPDIR is too long for one");
 	else
 		host_refuse(reply, 0,
 		            "it has no diagnostics socket: it was deleted, or its TMPDIR is not writable");

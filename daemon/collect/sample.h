@@ -14,8 +14,7 @@ enum metric_kind {
 };
 
 enum metric_origin {
-	METRIC_CATALOGUE,     /* a row of the counter catalogue: the three JIT totals, an agent's counters */
-	METRIC_STANDARD,      /* OpenTelemetry's runtime metrics, the same on every runtime version */
+	METRIC_CATALOGUE,     /* of proto/counters.h: the same on every runtime and version */
 	METRIC_EVENT_COUNTER, /* exactly as the process published it */
 	METRIC_METER,         /* exactly as the process published it */
 };
@@ -27,7 +26,7 @@ enum metric_origin {
 struct metric {
 	enum metric_origin origin;
 	enum metric_kind kind;
-	const char *provider;     /* "System.Runtime" for the first two origins */
+	const char *provider;     /* "System.Runtime" for the catalogue */
 	const char *name;         /* the key in a snapshot and in a counter selection */
 	const char *display_name; /* what dotnet-counters shows, without the unit */
 	const char *unit;         /* of a series' value, as published: "B", "ms", "{order}" or "" */

@@ -197,6 +197,10 @@ static void finish(struct target *target)
 {
 	target->is_ending = true;
 	link_drain_all(target);
+	/* Its successor, after an exec or under the same pid, may have been passed over while it was known.
+	 */
+	if (target->state != TARGET_IDENTIFYING && target->is_identified)
+		discovery_recheck(target->collector->discovery, target->process.pid);
 	if (target->state == TARGET_WATCHED) {
 		target_publish(target);
 		stop_watching(target, "the process has ended");

@@ -53,6 +53,7 @@ struct target {
 	struct {
 		struct link *link;
 		unsigned interval_ms;
+		bool is_flowing;    /* the link has brought a sample */
 		uint64_t latest_ns; /* by the agent's clock */
 	} agent;
 	struct {

@@ -7,7 +7,7 @@ import pytest
 
 from harness import PATIENCE, program, wait_for
 
-CATALOGUE, EVENT_COUNTER, METER = 0, 2, 3
+CATALOGUE, EVENT_COUNTER, METER = range(3)
 GAUGE, TOTAL, HISTOGRAM, SUMMARY = range(4)
 NO_TOTALS, FROM_AGENT, FROM_MEMORY, FROM_EVENTPIPE = range(4)
 

@@ -7,6 +7,7 @@ Run as a program with its behaviour as JSON, it prints a line for each command t
   refuse   commands that get an error
   backlog  bytes that must be drained from the stream before a stop is answered
   agent    answer Describe, and send the file as the subscription
+  then     a command to become, after sending that
 """
 import json
 import os
@@ -36,7 +37,7 @@ def text(value):
     return struct.pack("<I", len(units) // 2) + units
 
 
-def serve(stream=None, close=False, ignore=(), refuse=(), backlog=0, agent=False, version="8.0.0", name="StandIn"):
+def serve(stream=None, close=False, ignore=(), refuse=(), backlog=0, agent=False, version="8.0.0", then=None):
     listener = socket.socket(socket.AF_UNIX)
     listener.bind(f"{os.environ['TMPDIR']}/{socket_name(os.getpid())}")
     listener.listen()
@@ -58,8 +59,11 @@ def serve(stream=None, close=False, ignore=(), refuse=(), backlog=0, agent=False
                 client.sendall(reply(b"\x1a\x05Agent"))
             elif command == 0x5002 and agent:
                 client.sendall(Path(stream).read_bytes())
+                if then:
+                    os.unlink(listener.getsockname())
+                    os.execv(then[0], then)
             elif command == 0x0404:
-                client.sendall(reply(bytes(24) + text("") * 3 + text(name) + text(version)))
+                client.sendall(reply(bytes(24) + text("") * 3 + text("StandIn") + text(version)))
             elif command in (0x0203, 0x0204):
                 sessions.append(client)
                 client.sendall(reply(struct.pack("<Q", len(sessions))) + (Path(stream).read_bytes() if stream else b""))

@@ -11,7 +11,7 @@ from agent_client import PITCH
 from collector import (EVENT_COUNTER, FROM_AGENT, FROM_MEMORY, Collector, child_of, find, namespaces, private_host,
                        value)
 from harness import PATIENCE, program
-from stand_in import socket_name
+from stand_in import StandIn, reply, socket_name
 from stock_dotnet import CAPTURES, Target, compile_for, runtime
 
 
@@ -44,6 +44,13 @@ def test_an_agents_last_sample_arrives_before_it_is_forgotten(sandbox):
     assert value(collector.wait("removed", pid=agent.pid), "jobs-done", EVENT_COUNTER) > 1
 
 
+def test_a_runtime_that_replaces_another_under_the_same_pid_is_found(sandbox):
+    collector = Collector(sandbox)
+    first = StandIn(sandbox, reply(), agent=True, then=[str(program("examples/counters-only")), "600"])
+    collector.process(first.pid, lambda process: process["name"] == "counters-only")
+    assert [event["name"] for event in collector.events("added")] == ["Agent", "counters-only"]
+
+
 def test_processes_that_come_and_go_leave_no_descriptor_behind(sandbox):
     collector = Collector(sandbox)
     descriptors = Path(f"/proc/{collector.child.pid}/fd")
@@ -71,7 +78,8 @@ def test_a_stopped_agent_is_listed_with_the_reason_and_recovers(sandbox):
 def test_stale_and_borrowed_sockets_are_not_taken_for_runtimes(sandbox):
     reused, framed, execed = (sandbox.start("sleep", 600) for _ in range(3))
     listeners = [socket.socket(socket.AF_UNIX) for _ in range(3)]
-    for listener, name in zip(listeners, (socket_name(reused.pid, 1), socket_name(framed.pid), socket_name(execed.pid))):
+    for listener, name in zip(
+            listeners, (socket_name(reused.pid, 1), socket_name(framed.pid), socket_name(execed.pid))):
         listener.bind(str(sandbox.dir / name))
         listener.listen()
     listeners.pop().close()
@@ -93,15 +101,15 @@ def test_each_process_is_found_in_its_own_root_and_tmpdir_or_explained(sandbox, 
             shutil.copy(assembly.with_suffix(suffix), sandbox.dir / (name + suffix))
         if name != "Missing":
             (sandbox.dir / tmpdir).mkdir()
-        process = sandbox.start(*host, *wrapper, dotnet.host, f"{name}.dll", *Target.IDLE, env={"TMPDIR": tmpdir, **env})
+        process = sandbox.start(
+            *host, *wrapper, dotnet.host, f"{name}.dll", *Target.IDLE, env={"TMPDIR": tmpdir, **env})
         process.wait_for_output("ready")
         return collector.process(collector.wait("added", name=name)["pid"], lambda each: each["source"] == FROM_MEMORY)
 
     hidden = f"{sandbox.dir}/hidden"
     reachable = [
         start("Relative", "relative"),
-        start("CutInName", f"{sandbox.dir}/".ljust(95, "n")),
-        start("CutInFolder", f"{sandbox.dir}/".ljust(130, "f")),
+        start("CutInPid", f"{sandbox.dir}/".ljust(87, "n")),
         start("Contained", hidden, *namespaces(), "sh", "-c", 'mount -t tmpfs none "$TMPDIR" && exec "$@"', "sh"),
     ]
     assert reachable[-1]["namespace_pid"] == 1 and not os.listdir(hidden)
@@ -111,6 +119,7 @@ def test_each_process_is_found_in_its_own_root_and_tmpdir_or_explained(sandbox, 
 
     disabled = start("Disabled", f"{sandbox.dir}/disabled", DOTNET_EnableDiagnostics="0")
     assert "DOTNET_EnableDiagnostics=0" in disabled["unreachable"]
+    assert "too long" in start("Overlong", f"{sandbox.dir}/".ljust(200, "f"))["unreachable"]
     assert "cannot open its TMPDIR" in start("Missing", f"{sandbox.dir}/missing")["unreachable"]
 
 

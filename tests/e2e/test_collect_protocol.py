@@ -23,7 +23,8 @@ def recorded(name):
 
 
 def counter_payloads(name, counter):
-    payloads = (event["fields"][""]["Payload"] for event in recorded(name)["events"] if event["name"] == "EventCounters")
+    payloads = (
+        event["fields"][""]["Payload"] for event in recorded(name)["events"] if event["name"] == "EventCounters")
     return [payload for payload in payloads if payload["Name"] == counter]
 
 
@@ -214,13 +215,15 @@ def test_gc_events_give_counts_sizes_and_suspensions(sandbox, name):
     process, collector = replay(sandbox, name, gc=True)
     before, after = (recorded(name)["recorded"][f"totals_{when}"] for when in ("before", "after"))
     rises = [new - old for new, old in zip(after["gc"], before["gc"])]
-    assert [value(process, f"gen-{n}-gc-count") for n in range(3)] == [rises[0] - rises[1], rises[1] - rises[2], rises[2]]
+    assert [value(process, f"gen-{n}-gc-count") for n in range(3)] == [
+        rises[0] - rises[1], rises[1] - rises[2], rises[2]]
     assert 0 < value(process, "gen-2-size") < 1e8
     times = {id: [event["ts"] for event in recorded(name)["events"]
                   if event["id"] == id and event["provider"].endswith("DotNETRuntime")] for id in (9, 8, 3)}
     suspensions = [(each["begin"], each["stopped"], each["restarted"]) for each in collector.events("suspension")]
     assert len(suspensions) == rises[0] and set(suspensions) <= set(zip(times[9], times[8], times[3]))
-    assert find(process, "pause", reason="gc")["sum"] == pytest.approx(sum(end - begin for begin, _, end in suspensions) / 1e9)
+    assert find(process, "pause", reason="gc")["sum"] == pytest.approx(
+        sum(end - begin for begin, _, end in suspensions) / 1e9)
     assert find(process, "suspension", reason="gc")["points"][-1][1] == rises[0]
 
 

@@ -78,7 +78,8 @@ def test_the_fallback_reaches_the_same_totals(sandbox, dotnet, major):
 
 
 def test_a_single_file_application_is_read_too(sandbox, dotnet):
-    application = publish_single_file(dotnet(), CAPTURES / "Target.cs") or pytest.skip("no single-file app can be built")
+    application = publish_single_file(dotnet(), CAPTURES / "Target.cs") or pytest.skip(
+        "no single-file app can be built")
     target = Target(sandbox.start(shutil.copy(application, sandbox.dir / "renamed"), *Target.IDLE, env=Target.STEADY))
     target.process.wait_for_output("ready")
     own = own_totals(target)
@@ -98,7 +99,8 @@ def test_a_library_replaced_on_disk_gives_no_wrong_number(sandbox, dotnet):
     library.unlink()
     shutil.copy(other.framework / "libcoreclr.so", library)
     # With privilege the deleted file can still be read; without, the fallback takes over.
-    collector = Collector(sandbox, wrapper=("setpriv", "--bounding-set=-sys_admin,-checkpoint_restore") * (os.geteuid() == 0))
+    collector = Collector(
+        sandbox, wrapper=("setpriv", "--bounding-set=-sys_admin,-checkpoint_restore") * (os.geteuid() == 0))
     process = collector.process(target.pid, lambda each: totals_of(each)[:2] == own_totals(target)[:2])
     assert process["source"] == FROM_EVENTPIPE and "build id" in process["problem"]
 
@@ -110,7 +112,10 @@ def test_a_german_target_gives_the_same_intervals_and_values(sandbox, dotnet):
     assert await_rounds(collector, "größe.日本.😀", METER)[0]["interval"] == 1
     assert await_rounds(collector, "größe-日本", EVENT_COUNTER)[0]["value"] == 42.5
     # As in dotnet-counters, the runtime's Meter hides its EventCounters.
-    assert rounds(collector, "dotnet.jit.compiled_methods", METER) and not rounds(collector, "alloc-rate", EVENT_COUNTER)
+    await_rounds(collector, "dotnet.jit.compiled_methods", METER)
+    seen = len(rounds(collector, "alloc-rate", EVENT_COUNTER))
+    await_rounds(collector, "größe-日本", EVENT_COUNTER)
+    assert len(rounds(collector, "alloc-rate", EVENT_COUNTER)) == seen
     # Nor does an open session keep the process from ending.
     target.process.send_line("quit")
     assert target.process.wait(PATIENCE) == 0
@@ -168,7 +173,8 @@ def test_a_faster_client_sets_the_interval_and_one_that_asks_for_zero_is_outlive
     await_rounds(collector, "requests", EVENT_COUNTER)
     streams = [other.trace(counters_of("Demo-Target", 0.2), buffer_mb=1)]
     collector.child.wait_until(
-        lambda: any(0 < series["interval"] < 0.9 for series in rounds(collector, "requests", EVENT_COUNTER)), "hurrying")
+        lambda: any(
+            0 < series["interval"] < 0.9 for series in rounds(collector, "requests", EVENT_COUNTER)), "hurrying")
     streams.append(other.trace(counters_of("Demo-Target", 0), buffer_mb=1))
     collector.wait_for_text("notice", "its counters have stopped")
     await_rounds(collector, "requests", EVENT_COUNTER, 2)
