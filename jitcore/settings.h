@@ -19,7 +19,7 @@
 	X(pitch_window, "pitch-window", MILLISECONDS, 200, 0, 10000,                                         \
 	  "how long a requested cycle watches for calls before it chooses")                                  \
 	X(pitch_timeout, "pitch-timeout", MILLISECONDS, 2000, 1, 60000,                                      \
-	  "how long a cycle waits for a thread before it gives up")                                          \
+	  "how long a cycle waits with no answer before it gives up")                                        \
 	X(pitch_min_size, "pitch-min-size", SIZE, 0, 0, UINT32_MAX,                                          \
 	  "never pitch a method with less code than this")                                                   \
 	X(pitch_wholesale, "pitch-wholesale", SWITCH, false, 0, 0,                                           \

@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include <stddef.h>
-
 #define PROBES(X)                                                                                            \
 	/* (u64 id, int reason): on the thread that asks; the reason is 0 for a pitch, 1 for a collection */ \
 	X(suspend_begin)                                                                                     \

@@ -31,7 +31,7 @@ enum {
 
 static _Atomic uint64_t budget, yields;
 static _Atomic bool is_stopped, thread_is_started;
-static _Atomic bool budget_is_due, garbage_is_due;
+static _Atomic bool budget_is_due, garbage_is_due, trim_is_due;
 static _Atomic uint32_t wake_count;
 static _Atomic size_t next_try_at_used;
 static _Atomic uint64_t not_before_ns, garbage_not_before_ns;
@@ -129,6 +129,7 @@ static void make_room(void *incoming)
 {
 	if (!get_under_budget(*(size_t *)incoming))
 		ask_for(&budget_is_due);
+	ask_for(&trim_is_due);
 }
 
 /* Settles the account, and returns when it will next be in credit. */
@@ -202,6 +203,7 @@ static uint64_t trim_when_quiet(void)
 		scratch_trim();
 		trim_ns = CLOCK_NEVER;
 	}
+	trim_is_due = trim_ns != CLOCK_NEVER;
 	return trim_ns;
 }
 
@@ -270,7 +272,7 @@ uint64_t pitch_set_budget(uint64_t bytes)
 
 static void after_fork_in_child(void)
 {
-	thread_is_started = budget_is_due = garbage_is_due = false;
+	thread_is_started = budget_is_due = garbage_is_due = trim_is_due = false;
 }
 
 bool automatic_init(struct error *error)

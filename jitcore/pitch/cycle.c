@@ -330,22 +330,21 @@ static size_t forecast_returned_bytes(void)
 	return resident - MIN(resident, kept);
 }
 
-/* Copies the bodies in pages with under `page_use` bytes. Returns by how much that raised the resident size.
- */
-static size_t move_bodies(size_t page_use, size_t allowance, bool *moved_any)
+/* Copies the bodies in pages with under `page_use` bytes, while there is room. False if it copied none. */
+static bool move_bodies(size_t page_use, size_t resident_limit)
 {
-	size_t resident = code_heap.resident, moved = 0;
+	bool moved_any = false;
 
 	FOR_EACH_BODY(body) {
 		if (!body_is_current(body) || body->is_on_stack || body->was_moved ||
 		    body->code.cell->is_dead)
 			continue;
-		if (moved < allowance &&
-		    code_heap_least_page_use(body->code.start, body->code.size) < page_use && body_move(body))
-			moved += code_heap_block_size(body->code.size);
+		size_t most_growth = roundup(code_heap_block_size(body->code.size), code_heap.page_size);
+		if (code_heap.resident + most_growth <= resident_limit &&
+		    code_heap_least_page_use(body->code.start, body->code.size) < page_use)
+			moved_any |= body_move(body);
 	}
-	*moved_any = moved > 0;
-	return code_heap.resident - resident;
+	return moved_any;
 }
 
 static bool is_fragmented(void)
@@ -358,14 +357,14 @@ static bool is_fragmented(void)
 /* Code is position independent and reached only through its cell, so thin pages are emptied by copying. */
 static void compact(struct cycle *cycle, size_t page_use)
 {
-	size_t allowance = MAX(cycle->resident_limit - MIN(cycle->resident_limit, code_heap.resident),
-	                       code_heap.page_size);
-	bool moved_any;
-	size_t growth = move_bodies(page_use, allowance, &moved_any);
+	size_t resident = code_heap.resident, limit = cycle->resident_limit;
 	struct cycle originals = {.goal = GOAL_GARBAGE, .report = cycle->report};
 
-	if (!moved_any)
+	if (resident > limit)
+		limit = resident + resident / 8 + code_heap.page_size;
+	if (!move_bodies(page_use, limit))
 		return;
+	size_t growth = code_heap.resident - resident;
 	cycle_condemn(&originals);
 	if (cycle_read_stacks(&originals))
 		cycle_sweep(&originals);

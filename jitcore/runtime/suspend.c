@@ -301,13 +301,23 @@ struct suspension suspend_read_stacks(stack_reader *read, uint64_t timeout_ns)
 	pthread_mutex_unlock(&thread_list_lock);
 	answer();
 
-	/* A thread that has begun to answer is always waited for: it is only reading its stack. */
-	for (uint64_t deadline_ns = current.begin_ns + timeout_ns; !wait_for_answers(deadline_ns);) {
+	/*
+	 * Each answer restarts the timeout, since many busy threads take turns on few CPUs. A thread that has
+	 * begun to answer is always waited for: it is only reading its stack.
+	 */
+	uint32_t unanswered = current.unanswered;
+	for (uint64_t deadline_ns = clock_ns() + timeout_ns; !wait_for_answers(deadline_ns);) {
+		if (current.unanswered < unanswered) {
+			unanswered = current.unanswered;
+			deadline_ns = clock_ns() + timeout_ns;
+		}
 		pthread_mutex_lock(&thread_list_lock);
 		if (clock_ns() < deadline_ns) {
 			resend_signals();
 		} else {
-			silent = withdraw_requests();
+			pid_t tid = withdraw_requests();
+
+			silent = tid ? tid : silent;
 			deadline_ns = CLOCK_NEVER;
 		}
 		pthread_mutex_unlock(&thread_list_lock);

@@ -83,7 +83,7 @@ void thread_leave(struct thread_entry *entry);
 
 /*
  * Around whatever may block, and around foreign code: the thread is outside managed mode in between.
- * Call both from one function, C or IL, in managed mode. They do not nest, take a few nanoseconds and
+ * Call both from one function, C or IL, in managed mode. They do not nest, make no system call and
  * keep errno. What the caller's frames and registers referred to at the beginning stays alive.
  */
 void thread_begin_blocking(void);

@@ -84,8 +84,8 @@ def test_what_is_called_during_the_window_stays(sandbox):
     assert report["methods_pitched"] >= 350 and report["kept_recently_used"] >= 10
 
 
-def test_two_hundred_cycles_leave_four_threads_right(sandbox):
-    process = sandbox.start_managed(phases(500), 4, "3s")
+def test_a_cycle_gives_pages_back_while_four_threads_run(sandbox):
+    process = sandbox.start_managed(phases(500), 4, "2s")
     wait_for(lambda: len(os.listdir(f"/proc/{process.pid}/task")) > 4, "the threads to start")
     live, resident = counters(sandbox, process)["code-bytes-live"], churn.code_bytes(process.pid)
     first = sandbox.client_json("pitch", "-p", process.pid, "--all")
