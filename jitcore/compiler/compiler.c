@@ -1,5 +1,6 @@
 #include "jitcore/compiler/backend/backend.h"
 #include "jitcore/compiler/import/import.h"
+#include "jitcore/compiler/optimizer/optimizer.h"
 
 static void run_passes(struct unit *unit, struct code_image *image)
 {
@@ -7,27 +8,41 @@ static void run_passes(struct unit *unit, struct code_image *image)
 	unit_new_vreg(unit, IR_VOID);
 	unit_new_slot(unit, 0);
 	import_method(unit);
-	allocate_registers_quickly(unit);
+	if (unit->is_optimizing)
+		optimize(unit);
+	else
+		allocate_registers_quickly(unit);
 	generate_code(unit, image);
 	image->il_size = unit->il_size;
+}
+
+static bool attempt(struct unit unit, struct code_image *image)
+{
+	jmp_buf failure;
+
+	unit.failure = &failure;
+	if (setjmp(failure))
+		return false;
+	*image = (struct code_image){.tier = unit.request->tier};
+	run_passes(&unit, image);
+	return true;
 }
 
 bool compile_method(const struct compile_request *request, const struct runtime_layout *layout,
                     struct compiler_host *host, struct arena *scratch, struct code_image *image,
                     struct error *error)
 {
-	jmp_buf failure;
+	struct refusals refusals = {0};
 	struct unit unit = {.request = request,
 	                    .layout = layout,
 	                    .host = host,
 	                    .arena = scratch,
 	                    .error = error,
-	                    .failure = &failure,
-	                    .is_optimizing = request->tier == TIER_OPTIMIZED};
+	                    .is_optimizing = request->tier == TIER_OPTIMIZED,
+	                    .refusals = &refusals};
 
-	if (setjmp(failure))
-		return false;
-	*image = (struct code_image){.tier = request->tier};
-	run_passes(&unit, image);
+	for (unsigned known = 0; !attempt(unit, image); known = refusals.count)
+		if (refusals.count == known)
+			return false;
 	return true;
 }

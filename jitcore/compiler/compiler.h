@@ -5,6 +5,7 @@
 #include "jitcore/code/code.h"
 #include "jitcore/compiler/helpers.h"
 #include "jitcore/compiler/queries.h"
+#include "jitcore/compiler/tables.h"
 
 /* Fixed by the class library's IL and by the header's size. */
 enum {
@@ -29,6 +30,9 @@ struct compile_request {
 	handle method;
 	uint32_t tier; /* enum tier */
 	low_address cell;
+	int32_t loop_offset;    /* where to take over from a frame of the same method, or NO_IL_OFFSET */
+	bool leaves_long_loops; /* through helper_loop_entry() */
+	bool uses_profiles;
 	bool counts_calls; /* count the cell's `countdown` down, and enter the resolve thunk below zero */
 };
 

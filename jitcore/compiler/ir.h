@@ -105,9 +105,10 @@ enum ir_op { IR_OPS(AS_ENUM) IR_OP_COUNT };
 extern const uint8_t ir_op_traits[IR_OP_COUNT];
 
 enum {
-	INS_MAY_FAULT = 1, /* in[0] may be null */
-	INS_VOLATILE = 2,  /* a load acquires, a store releases */
-	INS_TAIL_CALL = 4, /* a call whose arguments fit in registers, which leaves the frame first */
+	INS_MAY_FAULT = 1,    /* in[0] may be null */
+	INS_VOLATILE = 2,     /* a load acquires, a store releases */
+	INS_KEEPS_MEMORY = 8, /* a call that writes nothing that the program can see */
+	INS_TAIL_CALL = 4,    /* a call whose arguments fit in registers, which leaves the frame first */
 };
 
 /* What memory an access may touch. Different classes, ALIAS_ANY apart, never overlap. */
@@ -157,7 +158,7 @@ struct block {
 	int32_t clause; /* the innermost that protects it, or NO_CLAUSE */
 	float weight;   /* expected runs for one run of the method */
 	bool is_cold;   /* placed after all the others */
-	bool is_trap;
+
 	bool is_aligned;
 	struct block *successor_storage[2];
 	struct flow *flow; /* the optimizer's */
@@ -172,13 +173,14 @@ struct vreg_info {
 	                   */
 	bool is_shared;   /* more than one value of the importer's names it */
 	bool is_placed;
-	bool is_in_frame; /* a handler reads it */
+
 	uint32_t extra_definitions;
 	uint32_t mentions; /* a variable's, in the IL */
 	int32_t frame_offset;
 };
 
 struct slot {
+	bool escapes; /* its address is taken; set by the optimizer */
 	uint32_t size;
 	int32_t frame_offset;
 };

@@ -52,7 +52,7 @@ struct body_answer {
 	struct type_info result;
 	struct class_guard guard;
 	low_address initializes; /* the vtable of the class whose constructor this is */
-	uint32_t argument_count, max_stack;
+	uint32_t argument_count;
 	bool has_this;
 };
 
@@ -90,7 +90,8 @@ enum call_variant {
 	CALL_INDIRECT,       /* the token is a signature */
 	CALL_POINTER,        /* `ldftn`: only `method`, `cell` and `dispatch` are wanted */
 	CALL_READ_ONLY,      /* an array's Address method, after a `readonly.` prefix */
-	CALL_ON_CLASS,       /* `subject` is a virtual method and `other` its receiver's exact class */
+	CALL_ON_CLASS,       /* `subject` is a virtual method; `other` is its receiver's class, or `token` its
+	                        vtable */
 	CALL_BOX_NULLABLE,   /* `subject` is the type */
 	CALL_UNBOX_NULLABLE, /* `subject` is the type */
 };
@@ -139,13 +140,14 @@ struct call_answer {
 	handle method;
 	handle inline_body; /* the method whose IL to inline */
 	struct type_info result;
-	struct type_info owner; /* for CALL_NEW */
+	struct type_info owner; /* for CALL_NEW, and for CALL_ON_CLASS the class */
 	int64_t constant;       /* for INTRINSIC_CONSTANT */
 	low_address cell;
 	uint32_t slot_offset;
 	uint32_t inline_size; /* IL bytes; 0 if it must not be inlined or the tier does not ask */
 	uint8_t dispatch, receiver, intrinsic;
 	bool has_this; /* false for a constructor that is really a factory */
+	bool is_interface_call;
 	bool wants_inlining;
 	bool never_returns;
 };
@@ -165,6 +167,15 @@ struct relation_answer {
 	uint8_t relation;
 };
 
+struct probe_answer {
+	low_address words; /* 0 if there is no room */
+};
+
+/* Classes in the data are vtables. */
+struct profile_answer {
+	struct span schema, data;
+};
+
 /* X(name, answer, spans at its start). `subject` is the method whose IL holds `token`, unless noted. */
 #define QUERIES(X)                                                                                          \
 	X(body, struct body_answer, 3)     /* of the method `subject` */                                    \
@@ -172,7 +183,9 @@ struct relation_answer {
 	X(class, struct class_answer, 0)   /* of the type `subject`, or with `variant` its vector */        \
 	X(leaves, struct leaves_answer, 1) /* the scalar fields of the struct `subject`, flattened */       \
 	X(field, struct field_answer, 0)                                                                    \
-	X(call, struct call_answer, 1) /* `variant` is an enum call_variant */                              \
+	X(call, struct call_answer, 1)   /* `variant` is an enum call_variant */                            \
+	X(probe, struct probe_answer, 0) /* of the enum profile_kind `variant` at the IL offset `token` */  \
+	X(profile, struct profile_answer, 2) /* of the method `subject` */                                  \
 	X(token, struct token_answer, 0)                                                                    \
 	X(string, struct object_answer, 0)                                                                  \
 	X(type_object, struct object_answer, 0) /* of the type `subject` */                                 \

@@ -5,7 +5,11 @@
 #include "jitcore/base/low_memory.h"
 #include "jitcore/code/code.h"
 
-enum { NO_CLAUSE = -1, NO_IL_OFFSET = -1 };
+enum {
+	NO_CLAUSE = -1,
+	NO_IL_OFFSET = -1,
+	REPLACED_IL_OFFSET = -2, /* the frame has handed its long loop to the one that it called */
+};
 
 /*
  * A method with clauses saves every callee-saved register on entry and keeps in its frame whatever a

@@ -7,6 +7,14 @@
 #include <setjmp.h>
 #include <string.h>
 
+enum { MAX_REFUSALS = 8 };
+
+/* Methods found, half way through inlining them, to be unfit for it. The compilation then starts again. */
+struct refusals {
+	handle methods[MAX_REFUSALS];
+	unsigned count;
+};
+
 struct unit {
 	const struct compile_request *request;
 	const struct runtime_layout *layout;
@@ -15,6 +23,7 @@ struct unit {
 	struct error *error;
 	jmp_buf *failure; /* a unit owns nothing but arena memory, so a failure can simply leave */
 	bool is_optimizing;
+	struct refusals *refusals;
 
 	uint32_t il_size;
 	struct block *first_block, *last_block;
@@ -26,6 +35,7 @@ struct unit {
 	struct ir_clause *clauses;
 	uint32_t clause_count;
 	bool allocates_stack;
+	vreg receiver; /* `this`, if it is never null or assigned to */
 
 	/* From the register allocator. */
 	uint64_t used_registers;

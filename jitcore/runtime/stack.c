@@ -28,7 +28,8 @@ void stack_walk(bool (*visit)(const struct stack_frame *frame, void *context), v
 			struct stack_frame frame = {at.body->cell->method,
 			                            tables_find_site(at.body, at.pc).il_offset};
 
-			if (stack_shows(frame.method) && !visit(&frame, context))
+			if (stack_shows(frame.method) && frame.il_offset != REPLACED_IL_OFFSET &&
+			    !visit(&frame, context))
 				return;
 		}
 		while (boundary->filter_frame)

@@ -117,7 +117,7 @@ static void find_handler(struct frame_cursor cursor, struct unwind *unwind, stru
 
 		if (trace->count == TRACE_BATCH)
 			flush_trace(trace, unwind->exception);
-		if (stack_shows(method))
+		if (stack_shows(method) && site.il_offset != REPLACED_IL_OFFSET)
 			trace->frames[trace->count++] = (struct stack_frame){method, site.il_offset};
 		for (int32_t index = site.clause; index != NO_CLAUSE;) {
 			const struct code_clause *clause = &tables_clauses(cursor.body)[index];

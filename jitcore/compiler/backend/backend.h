@@ -13,7 +13,7 @@ void allocate_registers_quickly(struct unit *unit);
 void place_arguments(struct unit *unit, const struct vreg_list *arguments, int8_t *hints, bool is_outgoing);
 
 void lay_out_frame(struct unit *unit, struct frame_layout *frame);
-void emit_parameters(struct emitter *out, const struct ins *ins);
-void emit_call(struct emitter *out, const struct ins *ins);
+void generate_parameters(struct emitter *out, const struct ins *ins);
+void generate_call(struct emitter *out, const struct ins *ins);
 void append_tables(struct emitter *out);
 void generate_code(struct unit *unit, struct code_image *image);

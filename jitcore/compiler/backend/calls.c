@@ -54,7 +54,7 @@ static void shuffle_emit(struct emitter *out, struct shuffle *shuffle)
 	}
 }
 
-void emit_parameters(struct emitter *out, const struct ins *ins)
+void generate_parameters(struct emitter *out, const struct ins *ins)
 {
 	struct argument_cursor cursor = {0};
 	struct shuffle shuffle;
@@ -135,7 +135,7 @@ static void transfer_saves(struct emitter *out, uint64_t registers,
 	}
 }
 
-void emit_call(struct emitter *out, const struct ins *ins)
+void generate_call(struct emitter *out, const struct ins *ins)
 {
 	transfer_saves(out, ins->saved_registers, target_emit_spill);
 	if (ins->in[0])

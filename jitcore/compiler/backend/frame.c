@@ -30,7 +30,8 @@ void lay_out_frame(struct unit *unit, struct frame_layout *frame)
 	frame->stack_pointer =
 	        unit->allocates_stack && unit->clause_count ? reserve(&size, sizeof(void *)) : 0;
 	for (struct slot *slot = unit->slots + 1; slot < unit->slots + unit->slot_count; slot++)
-		slot->frame_offset = reserve(&size, slot->size);
+		if (slot->size)
+			slot->frame_offset = reserve(&size, slot->size);
 	size = round_up(size, 16) + frame->outgoing_size;
 	if (size > MAX_FRAME_SIZE)
 		unit_fail(unit, ERROR_INVALID_PROGRAM, "the method's variables take more than 64 MB");

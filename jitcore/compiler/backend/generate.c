@@ -70,10 +70,10 @@ static void generate_block(struct generator *generator, const struct block *bloc
 			generate_move(out, ins);
 			break;
 		case IR_PARAMETERS:
-			emit_parameters(out, ins);
+			generate_parameters(out, ins);
 			break;
 		case IR_CALL:
-			emit_call(out, ins);
+			generate_call(out, ins);
 			break;
 		case IR_JUMP:
 			generate_jump(generator, block->successors[0]);

@@ -75,7 +75,7 @@ struct block *trap_block(struct importer *im, enum helper thrower)
 	trap = unit_take(im->unit, sizeof(*trap));
 	*trap = (struct trap){im->traps, new_cold_block(im), thrower};
 	im->traps = trap;
-	trap->block->is_trap = true;
+
 	aside.il_offset = NO_IL_OFFSET;
 	begin_block(&aside, trap->block);
 	call_helper_with(&aside, thrower, IR_VOID, NULL, 0);

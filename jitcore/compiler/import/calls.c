@@ -2,9 +2,8 @@
 #include "jitcore/compiler/import/importer.h"
 #include "jitcore/compiler/target/target.h"
 
-/* `cell` is a constant, or a 32-bit or pointer-sized value. */
-static struct ins *emit_call(struct importer *im, const struct value *cell, enum ir_type result,
-                             struct vreg_list *list)
+struct ins *emit_call(struct importer *im, const struct value *cell, enum ir_type result,
+                      struct vreg_list *list)
 {
 	vreg through = is_constant(cell) ? 0 : to_vreg(im, cell);
 	struct ins *call = emit(im, IR_CALL, result);
@@ -13,6 +12,12 @@ static struct ins *emit_call(struct importer *im, const struct value *cell, enum
 	call->constant = through ? 0 : cell->constant;
 	call->list = list;
 	return call;
+}
+
+static bool keeps_memory(enum helper helper)
+{
+	return helper <= HELPER_check_unbox || helper == HELPER_thread_static_address ||
+	       helper >= HELPER_remainder;
 }
 
 struct value call_helper_with(struct importer *im, enum helper helper, enum ir_type result,
@@ -24,12 +29,9 @@ struct value call_helper_with(struct importer *im, enum helper helper, enum ir_t
 	for (unsigned i = 0; i < count; i++)
 		list->items[i] = to_vreg(im, &arguments[i]);
 	struct ins *call = emit_call(im, &cell, result, list);
+	if (keeps_memory(helper))
+		call->flags = INS_KEEPS_MEMORY;
 	return result == IR_VOID ? (struct value){0} : define(im, call, result);
-}
-
-static uint32_t parameter_count(const struct call_answer *call)
-{
-	return (uint32_t)(call->parameters.size / sizeof(struct type_info));
 }
 
 /* Finds the cell to call through. A delegate's receiver is replaced. */
@@ -127,15 +129,78 @@ static struct value prepare_receiver(struct importer *im, const struct call_answ
 	return call->receiver == RECEIVER_BOX ? box_value(im, receiver, &type) : receiver;
 }
 
-static struct value invoke(struct importer *im, struct call_answer *call, struct value *arguments)
+static struct value invoke_as_given(struct importer *im, const struct call_answer *call,
+                                    struct value *arguments)
 {
 	struct value result = {0};
 
-	before_side_effect(im);
-	if (call->intrinsic && expand_intrinsic(im, call, arguments, &result))
+	if ((call->intrinsic && expand_intrinsic(im, call, arguments, &result)) ||
+	    try_inline(im, call, arguments, &result))
 		return result;
 	struct value cell = dispatch_cell(im, call, &arguments[0]);
-	return call_through(im, call, &cell, arguments);
+	result = call_through(im, call, &cell, arguments);
+	if (call->never_returns && im->block)
+		end_unreachable(im);
+	return result;
+}
+
+static struct value invoke_on_class(struct importer *im, const struct call_answer *direct,
+                                    struct value *arguments)
+{
+	null_check(im, &arguments[0]);
+	arguments[0].flags |= VALUE_IS_OBJECT | VALUE_IS_EXACT;
+	arguments[0].class = direct->owner.type;
+	arguments[0] = prepare_receiver(im, direct, arguments[0]);
+	return invoke_as_given(im, direct, arguments);
+}
+
+/* Tests for the class that the profile found likely, and calls that class's method directly. */
+static struct value invoke_guarded(struct importer *im, const struct call_answer *call,
+                                   const struct call_answer *direct, struct likely_class likely,
+                                   struct value *arguments)
+{
+	struct merge merge = merge_begin(im);
+	struct block *other = new_block(im);
+	struct value receiver = arguments[0] = evaluated(im, arguments[0]);
+	float share = (float)likely.share / 101;
+
+	for (uint32_t i = 1; i <= parameter_count(call); i++)
+		arguments[i] = evaluated(im, arguments[i]);
+	branch_to(im, COND_NE, load_vtable(im, receiver), constant_value(IR_I32, likely.class), other);
+	im->block->weight *= share;
+	other->weight *= 1 - share;
+	arguments[0].flags = receiver.flags |= VALUE_IS_ACCESSIBLE;
+	struct value result = invoke_on_class(im, direct, arguments);
+	merge_arrive(im, &merge, result);
+	begin_block(im, other);
+	arguments[0] = receiver;
+	result = invoke_as_given(im, call, arguments);
+	merge_arrive(im, &merge, result);
+	result = merge_end(im, &merge);
+	return result.type == IR_STRUCT || result.type == IR_VOID ? result : described(result, &call->result);
+}
+
+static struct value invoke(struct importer *im, const struct call_answer *call, struct value *arguments)
+{
+	struct question question = {.subject = call->method, .variant = CALL_ON_CLASS};
+	struct call_answer direct;
+
+	before_side_effect(im);
+	if (call->dispatch != DISPATCH_SLOT && call->dispatch != DISPATCH_LOOKUP)
+		return invoke_as_given(im, call, arguments);
+	profile_receiver(im, &arguments[0]);
+	if (!im->unit->is_optimizing || im->block->is_cold || call->intrinsic || im->prefixes & PREFIX_TAIL)
+		return invoke_as_given(im, call, arguments);
+
+	struct likely_class likely = profile_likely_class(&im->frame->profile, im->frame->offset);
+	if (arguments[0].flags & VALUE_IS_EXACT)
+		question.other = arguments[0].class;
+	else if (profile_should_guard(likely, call->is_interface_call))
+		question.token = likely.class;
+	if (!(question.other | question.token) || ask_call(im->unit, question, &direct))
+		return invoke_as_given(im, call, arguments);
+	return question.other ? invoke_on_class(im, &direct, arguments)
+	                      : invoke_guarded(im, call, &direct, likely, arguments);
 }
 
 void call_with_stack(struct importer *im, struct call_answer *call, bool checks_receiver)

@@ -19,7 +19,7 @@ struct clause_state {
 	bool is_reached;
 };
 
-enum { SELECTOR_UNWINDING = 0 };
+enum { SELECTOR_UNWINDING = 0, MAX_COPIED_FINALLY = 64 };
 
 static const struct il_clause *il_clauses(const struct importer *im)
 {
@@ -51,8 +51,21 @@ void prepare_clauses(struct importer *im)
 	}
 }
 
+bool is_in_handler(const struct importer *im, uint32_t offset)
+{
+	for (const struct il_clause *clause = il_clauses(im);
+	     clause < il_clauses(im) + im->unit->clause_count; clause++)
+		if (is_within(offset,
+		              clause->kind == CLAUSE_FILTER ? clause->filter_start : clause->handler_start,
+		              clause->handler_end))
+			return true;
+	return false;
+}
+
 int32_t clause_at(const struct importer *im, uint32_t offset)
 {
+	if (im->frame->caller)
+		return im->frame->outer_clause;
 	for (uint32_t i = 0; i < im->unit->clause_count; i++)
 		if (is_within(offset, il_clauses(im)[i].try_start, il_clauses(im)[i].try_end))
 			return (int32_t)i;
@@ -99,6 +112,8 @@ void reach_handlers(struct importer *im, int32_t index)
 {
 	struct frame *frame = im->frame;
 
+	if (frame->caller)
+		return;
 	for (; index != NO_CLAUSE && !frame->clauses[index].is_reached;
 	     index = im->unit->clauses[index].next) {
 		const struct il_clause *il = &il_clauses(im)[index];
@@ -147,17 +162,50 @@ static bool call_finally(struct importer *im, int32_t index, uint32_t target)
 	return is_new;
 }
 
+static bool can_copy_finally(const struct importer *im, const struct il_clause *clause)
+{
+	if (!im->unit->is_optimizing || im->frame->after_finally ||
+	    clause->handler_end - clause->handler_start > MAX_COPIED_FINALLY)
+		return false;
+	for (uint32_t i = 0; i < im->unit->clause_count; i++)
+		if (is_within(il_clauses(im)[i].try_start, clause->handler_start, clause->handler_end))
+			return false;
+	return true;
+}
+
+/* With a copy of its own on the normal way out, what follows the handler need not live in the frame. */
+static void copy_finally(struct importer *im, const struct il_clause *clause)
+{
+	struct frame *original = im->frame, copy = *original;
+	int32_t il_offset = im->il_offset;
+
+	copy.after_finally = new_block(im);
+	copy.after_finally->clause = clause_at(im, clause->handler_start);
+	im->frame = &copy;
+	forget_labels(im);
+	jump_to(im, reach_label(im, clause->handler_start));
+	import_reachable(im);
+	im->frame = original;
+	im->il_offset = il_offset;
+	begin_block(im, copy.after_finally);
+}
+
 void import_leave(struct importer *im, const struct il_instruction *il)
 {
 	uint32_t target = (uint32_t)(il->next + il->operand);
 
 	im->frame->depth = 0;
-	for (int32_t i = clause_at(im, im->frame->offset); i != NO_CLAUSE; i = im->unit->clauses[i].next) {
+	for (int32_t i = clause_at(im, im->frame->offset); i != NO_CLAUSE && !im->frame->caller;
+	     i = im->unit->clauses[i].next) {
 		const struct il_clause *clause = &il_clauses(im)[i];
 
 		if (is_within(target, clause->try_start, clause->try_end))
 			break;
-		if (clause->kind == CLAUSE_FINALLY && !call_finally(im, i, target))
+		if (clause->kind != CLAUSE_FINALLY)
+			continue;
+		if (can_copy_finally(im, clause))
+			copy_finally(im, clause);
+		else if (!call_finally(im, i, target))
 			return;
 	}
 	jump_to(im, reach_label(im, target));
@@ -181,6 +229,10 @@ void import_end_finally(struct importer *im, const struct il_instruction *il)
 	struct clause_state *state = enclosing_handler(im, false);
 
 	(void)il;
+	if (im->frame->after_finally) {
+		jump_to(im, im->frame->after_finally);
+		return;
+	}
 	if (!state->exit)
 		state->exit = new_block(im);
 	jump_to(im, state->exit);

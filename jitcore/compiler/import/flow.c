@@ -210,6 +210,10 @@ void import_return(struct importer *im, const struct il_instruction *il)
 		importer_reject(im, "values are left on the stack at a return");
 	if (!frame->caller && im->block->clause != NO_CLAUSE)
 		importer_reject(im, "a protected block is left by a return");
+	if (frame->caller) {
+		return_inline(im, value);
+		return;
+	}
 	if (type->repr == REPR_STRUCT)
 		copy_struct(im, frame->result_address, value);
 	else if (type->repr != REPR_VOID)

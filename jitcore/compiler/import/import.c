@@ -2,12 +2,17 @@
 
 #include "jitcore/compiler/import/importer.h"
 
+/* The optimizer's time and memory grow faster than a method's size. */
+enum { MAX_OPTIMIZED_SIZE = 20000 };
+
 #define AS_FUNCTION(name) import_##name,
 static void (*const actions[])(struct importer *, const struct il_instruction *) = {IL_ACTIONS(AS_FUNCTION)};
 #undef AS_FUNCTION
 
 void importer_reject(struct importer *im, const char *fault)
 {
+	if (im->frame->caller)
+		im->unit->refusals->methods[im->unit->refusals->count++] = im->frame->method;
 	unit_fail(im->unit, ERROR_INVALID_PROGRAM, "invalid IL at offset 0x%04x: %s", im->frame->offset,
 	          fault);
 }
@@ -67,6 +72,9 @@ static void import_run(struct importer *im)
 		}
 		if (!im->block)
 			return;
+		if (il.action >= IL_branch_on_zero && il.action <= IL_switch &&
+		    im->unit->request->tier != TIER_BASELINE)
+			profile_fall_through(im);
 		if (frame->marks[frame->next] & MARK_LABEL) {
 			if (frame->next == frame->il_size)
 				importer_reject(im, "control runs past the end of the method");
@@ -89,10 +97,14 @@ static void begin_label(struct importer *im, uint32_t offset)
 		push(im, label->stack[i]);
 	im->initialized_class = frame->body.guard.vtable;
 	begin_block(im, label->block);
+	if (im->unit->request->tier != TIER_BASELINE)
+		profile_block(im, offset);
+	if (frame->marks[offset] & MARK_LOOP)
+		count_loop_turn(im, offset);
 }
 
 /* Only what can be reached is imported, so dead code loads no types. */
-static void import_reachable(struct importer *im)
+void import_reachable(struct importer *im)
 {
 	jmp_buf abandon, *outer = im->abandon;
 	uint32_t offset;
@@ -107,6 +119,17 @@ static void import_reachable(struct importer *im)
 	im->abandon = outer;
 }
 
+void import_body(struct importer *im, uint32_t start)
+{
+	struct frame *frame = im->frame;
+
+	profile_entry(im);
+	ensure_initialized(im, frame->body.guard);
+	if (frame->marks[start] & MARK_LABEL)
+		jump_to(im, reach_label(im, start));
+	import_reachable(im);
+}
+
 void import_method(struct unit *unit)
 {
 	struct frame frame = {.method = unit->request->method};
@@ -118,14 +141,18 @@ void import_method(struct unit *unit)
 		throw_failure(&im, failure);
 		return;
 	}
+	unit->is_optimizing &= frame.body.il.size <= MAX_OPTIMIZED_SIZE;
 	scan_body(&im);
 	unit->il_size = frame.il_size;
 	prepare_clauses(&im);
-	define_parameters(&im);
-	define_locals(&im);
-	ensure_initialized(&im, frame.body.guard);
-	if (frame.marks[0] & MARK_LABEL)
-		jump_to(&im, reach_label(&im, 0));
-	import_reachable(&im);
+	if (unit->request->loop_offset == NO_IL_OFFSET) {
+		define_parameters(&im);
+		define_locals(&im);
+		import_body(&im, 0);
+	} else {
+		define_loop_parameters(&im);
+		import_body(&im, (uint32_t)unit->request->loop_offset);
+	}
 	finish_clauses(&im);
+	finish_loop_exit(&im);
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "jitcore/compiler/import/il.h"
-#include "jitcore/compiler/tables.h"
 #include "jitcore/compiler/unit.h"
+#include "jitcore/profile/profile.h"
 
 enum {
 	VALUE_IS_ACCESSIBLE = 1,   /* a pointer that needs no null check */
@@ -49,6 +49,13 @@ struct label {
 
 enum { MARK_INSTRUCTION = 1, MARK_LABEL = 2, MARK_LOOP = 4, MARK_REACHED = 8 };
 
+/* Where the paths of an expansion meet again. */
+struct merge {
+	struct block *block;
+	struct value result;
+	bool is_reached;
+};
+
 /* One body being imported: the method's own, or an inlined one. */
 struct frame {
 	struct frame *caller;
@@ -66,12 +73,33 @@ struct frame {
 	struct variable *variables; /* arguments, then locals */
 	uint32_t variable_count;
 	struct value result_address; /* where a struct result goes */
-	bool has_stack_addresses;
+	bool has_variable_addresses;
+	bool has_raw_addresses; /* of variables, turned into numbers */
 
 	struct value *stack;
 	uint32_t depth, capacity;
 	bool has_borrowed_structs; /* on the stack, still lying where they were loaded from */
 	struct clause_state *clauses;
+	struct block *after_finally; /* in a copy of a finally handler that is made for one `leave` */
+
+	/* For the optimizing tier. */
+	struct profile profile;
+	int16_t *loop_depths; /* by IL offset */
+	float entry_weight, weight_per_count;
+
+	/* Of an inlined body. */
+	int32_t outer_clause;
+	uint32_t return_count;
+	struct block *first_return_block;
+	struct value first_return;
+	struct merge exit;
+};
+
+/* The way out of long loops, which all of a method's loops share. */
+struct loop_exit {
+	struct block *block;
+	uint32_t turns_left; /* a slot */
+	struct variable offset;
 };
 
 struct importer {
@@ -83,12 +111,18 @@ struct importer {
 	handle constraint;
 	low_address initialized_class; /* checked on every path to here */
 	struct trap *traps;
+	struct loop_exit loop_exit;
+	uint32_t inlined_size;
 	jmp_buf *abandon; /* where an instruction goes that has been replaced by a throw */
 };
 
 #define AS_PROTOTYPE(name) void import_##name(struct importer *im, const struct il_instruction *il);
 IL_ACTIONS(AS_PROTOTYPE)
 #undef AS_PROTOTYPE
+
+/* Imports all of the current frame that can be reached from `start`. */
+void import_body(struct importer *im, uint32_t start);
+void import_reachable(struct importer *im);
 
 _Noreturn void importer_reject(struct importer *im, const char *fault) __attribute__((cold));
 /* Given a query's failure, throws it here at run time and abandons the instruction. */
@@ -232,6 +266,10 @@ static inline void before_side_effect(struct importer *im)
 }
 
 /* variables.c */
+struct value incoming_pointer(struct importer *im, uint32_t mentions);
+/* Returns the vreg that the argument arrives in. */
+vreg receive_argument(struct importer *im, struct variable *variable);
+void trust_receiver(struct importer *im);
 void define_parameters(struct importer *im);
 void give_home(struct importer *im, struct variable *variable);
 void define_locals(struct importer *im);
@@ -240,6 +278,26 @@ void write_variable(struct importer *im, struct variable *variable, struct value
 
 /* scan.c */
 void scan_body(struct importer *im);
+/* Gives the frame tables of its own in which no label has been reached. */
+void forget_labels(struct importer *im);
+
+/* profiling.c */
+void profile_entry(struct importer *im);
+void profile_block(struct importer *im, uint32_t offset);
+void profile_fall_through(struct importer *im);
+void profile_receiver(struct importer *im, struct value *receiver);
+float weight_at(const struct frame *frame, uint32_t offset);
+bool is_unseen(const struct frame *frame, uint32_t offset);
+
+/* long_loops.c */
+void define_loop_parameters(struct importer *im);
+void count_loop_turn(struct importer *im, uint32_t offset);
+void finish_loop_exit(struct importer *im);
+
+/* inline.c */
+bool try_inline(struct importer *im, const struct call_answer *call, const struct value *arguments,
+                struct value *result);
+void return_inline(struct importer *im, struct value value);
 
 /* blocks.c */
 struct block *new_block(struct importer *im);
@@ -252,12 +310,6 @@ void branch_to(struct importer *im, enum condition condition, struct value left,
                struct block *target);
 struct block *trap_block(struct importer *im, enum helper thrower);
 
-/* Where the paths of an expansion meet again. */
-struct merge {
-	struct block *block;
-	struct value result;
-	bool is_reached;
-};
 struct merge merge_begin(struct importer *im);
 void merge_arrive(struct importer *im, struct merge *merge, struct value value);
 struct value merge_end(struct importer *im, struct merge *merge);
@@ -271,10 +323,19 @@ bool take_pending_label(struct frame *frame, uint32_t *offset);
 /* clauses.c */
 void prepare_clauses(struct importer *im);
 int32_t clause_at(const struct importer *im, uint32_t offset);
+bool is_in_handler(const struct importer *im, uint32_t offset);
 void reach_handlers(struct importer *im, int32_t clause);
 void finish_clauses(struct importer *im);
 
 /* calls.c */
+static inline uint32_t parameter_count(const struct call_answer *call)
+{
+	return (uint32_t)(call->parameters.size / sizeof(struct type_info));
+}
+
+/* `cell` is a constant, or a 32-bit or pointer-sized value. */
+struct ins *emit_call(struct importer *im, const struct value *cell, enum ir_type result,
+                      struct vreg_list *list);
 struct value call_helper_with(struct importer *im, enum helper helper, enum ir_type result,
                               const struct value *arguments, unsigned count);
 #define call_helper(im, name, result, ...)                                      \

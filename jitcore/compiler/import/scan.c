@@ -18,6 +18,10 @@ static void mark_branch(struct importer *im, int64_t target)
 	if (target == frame->il_size)
 		importer_reject(im, "a branch leads past the end of the method");
 	if (target <= frame->offset) {
+		if (frame->loop_depths && !(frame->marks[target] & MARK_LOOP)) {
+			frame->loop_depths[target]++;
+			frame->loop_depths[frame->next]--;
+		}
 		frame->marks[target] |= MARK_LOOP;
 		/* The loop's body is then imported, and so placed, before what follows the loop. */
 		frame->marks[frame->next] |= MARK_LABEL;
@@ -58,8 +62,12 @@ static void note_variable(struct importer *im, const struct il_instruction *il, 
 		variable->is_written_first = true;
 	variable->mentions++;
 	variable->is_written |= il->action != IL_load_variable;
-	if (il->action == IL_variable_address)
-		variable->is_in_memory = frame->has_stack_addresses = true;
+	if (il->action != IL_variable_address)
+		return;
+	variable->is_in_memory = frame->has_variable_addresses = true;
+	if (il->next < frame->il_size)
+		frame->has_raw_addresses |=
+		        il_decode(frame->il, frame->il_size, il->next).action == IL_convert;
 }
 
 static void scan_switch(struct importer *im, const struct il_instruction *il)
@@ -105,9 +113,7 @@ static void scan_instructions(struct importer *im)
 			scan_switch(im, &il);
 			is_straight = false;
 			break;
-		case IL_allocate_stack:
-			frame->has_stack_addresses = true;
-			break;
+
 		case IL_jump_to_method:
 			for (uint32_t i = 0; i < frame->body.argument_count; i++)
 				frame->variables[i].mentions++;
@@ -116,6 +122,23 @@ static void scan_instructions(struct importer *im)
 			break;
 		}
 	}
+}
+
+static void allocate_labels(struct unit *unit, struct frame *frame)
+{
+	frame->labels = unit_take(unit, frame->il_size * sizeof(struct label *));
+	frame->pending = unit_alloc(unit, (frame->il_size / 64 + 1) * sizeof(*frame->pending));
+}
+
+void forget_labels(struct importer *im)
+{
+	struct frame *frame = im->frame;
+	uint8_t *marks = unit_take(im->unit, frame->il_size + 1);
+
+	for (uint32_t i = 0; i <= frame->il_size; i++)
+		marks[i] = frame->marks[i] & ~MARK_REACHED;
+	frame->marks = marks;
+	allocate_labels(im->unit, frame);
 }
 
 void scan_body(struct importer *im)
@@ -129,8 +152,9 @@ void scan_body(struct importer *im)
 	frame->il = frame->body.il.data;
 	frame->il_size = (uint32_t)frame->body.il.size;
 	frame->marks = unit_alloc(unit, frame->il_size + 1);
-	frame->labels = unit_take(unit, frame->il_size * sizeof(struct label *));
-	frame->pending = unit_alloc(unit, (frame->il_size / 64 + 1) * sizeof(*frame->pending));
+	allocate_labels(unit, frame);
+	if (unit->is_optimizing)
+		frame->loop_depths = unit_alloc(unit, (frame->il_size + 1) * sizeof(*frame->loop_depths));
 	frame->capacity = 8;
 	frame->stack = unit_take(unit, frame->capacity * sizeof(*frame->stack));
 	frame->variable_count = (uint32_t)(frame->body.variables.size / sizeof(*types));
@@ -144,5 +168,7 @@ void scan_body(struct importer *im)
 	frame->marks[frame->il_size] = MARK_LABEL;
 	mark_clauses(im);
 	scan_instructions(im);
+	for (uint32_t i = 1; frame->loop_depths && i < frame->il_size; i++)
+		frame->loop_depths[i] = (int16_t)(frame->loop_depths[i] + frame->loop_depths[i - 1]);
 	frame->offset = frame->next = 0;
 }

@@ -41,7 +41,7 @@ void write_variable(struct importer *im, struct variable *variable, struct value
 	assign(im, variable->home.base, &value);
 }
 
-static struct value incoming_pointer(struct importer *im, uint32_t mentions)
+struct value incoming_pointer(struct importer *im, uint32_t mentions)
 {
 	struct value pointer = vreg_value(IR_POINTER, new_variable_vreg(im, IR_POINTER, mentions));
 
@@ -49,8 +49,7 @@ static struct value incoming_pointer(struct importer *im, uint32_t mentions)
 	return pointer;
 }
 
-/* Returns the vreg that the argument arrives in, or 0 if nothing reads it. */
-static vreg receive_argument(struct importer *im, struct variable *variable)
+vreg receive_argument(struct importer *im, struct variable *variable)
 {
 	enum ir_type type = ir_type_of(variable->type.repr);
 
@@ -72,6 +71,17 @@ static vreg receive_argument(struct importer *im, struct variable *variable)
 	return incoming;
 }
 
+/* Callers have tested it, since compilers call instance methods with `callvirt`. */
+void trust_receiver(struct importer *im)
+{
+	struct variable *receiver = im->frame->variables;
+
+	if (!im->frame->body.has_this || receiver->is_written)
+		return;
+	receiver->home.flags |= VALUE_IS_ACCESSIBLE;
+	im->unit->receiver = receiver->home.base;
+}
+
 void define_parameters(struct importer *im)
 {
 	struct frame *frame = im->frame;
@@ -86,8 +96,7 @@ void define_parameters(struct importer *im)
 	for (uint32_t i = 0; i < frame->body.argument_count; i++)
 		list->items[i + (has_hidden_result && i >= frame->body.has_this)] =
 		        receive_argument(im, &frame->variables[i]);
-	if (frame->body.has_this && !frame->variables[0].is_written)
-		frame->variables[0].home.flags |= VALUE_IS_ACCESSIBLE;
+	trust_receiver(im);
 }
 
 /* Locals are zeroed whatever the method asks, since stale bits would keep dead objects and code alive. */
@@ -134,5 +143,5 @@ void import_variable_address(struct importer *im, const struct il_instruction *i
 void import_argument_list(struct importer *im, const struct il_instruction *il)
 {
 	(void)il;
-	unit_fail(im->unit, ERROR_NOT_SUPPORTED, "methods that take __arglist are not supported");
+	importer_reject(im, "methods that take __arglist are not supported");
 }

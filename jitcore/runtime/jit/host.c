@@ -62,7 +62,7 @@ void host_init(struct host *host, struct arena *scratch, struct jit_timing *timi
 	host->compiler.ask = ask;
 	host->scratch = scratch;
 	host->timing = timing;
-	host->is_optimizing = tier != TIER_BASELINE;
+	host->is_optimizing = tier == TIER_OPTIMIZED;
 	host->missing_assembly = NULL;
 }
 

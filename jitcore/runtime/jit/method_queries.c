@@ -75,7 +75,7 @@ static bool describe_method(struct host *host, struct method *method, struct cal
 
 static void describe_inlining(struct host *host, struct method *method, struct call_answer *answer)
 {
-	enum { RET = 0x2a, THROW = 0x7a, REQUIRES_SECURITY_OBJECT = 0x8000 };
+	enum { JMP = 0x27, RET = 0x2a, THROW = 0x7a, REQUIRES_SECURITY_OBJECT = 0x8000 };
 	struct implementation implementation;
 	struct method_body body;
 
@@ -84,8 +84,10 @@ static void describe_inlining(struct host *host, struct method *method, struct c
 	    !method_implementation(method, &implementation, &host->error) || !implementation.il ||
 	    !method_read_body(implementation.il, host->scratch, &body, &host->error) || !body.il_size)
 		return;
-	answer->never_returns = body.il[body.il_size - 1] == THROW && !memchr(body.il, RET, body.il_size);
-	if (body.clause_count || method->impl_attributes & METHOD_IMPL_NO_INLINING ||
+	answer->never_returns = body.il[body.il_size - 1] == THROW && !memchr(body.il, RET, body.il_size) &&
+	                        !memchr(body.il, JMP, body.il_size);
+	if (body.clause_count || answer->intrinsic == INTRINSIC_NEEDS_CALLER ||
+	    method->impl_attributes & METHOD_IMPL_NO_INLINING ||
 	    (method->dynamic && method->dynamic->is_collectible))
 		return;
 	answer->inline_body = to_handle(implementation.il);
@@ -129,6 +131,7 @@ static bool describe_virtual_call(struct host *host, struct method *method, stru
 	}
 	if (!describe_method(host, method, answer) || !type_load(method->owner, &host->error))
 		return false;
+	answer->is_interface_call = method->owner->is_interface;
 	int slot = method_slot(method);
 	if (slot >= 0) {
 		answer->dispatch = DISPATCH_SLOT;
@@ -164,8 +167,16 @@ static bool describe_constrained_call(struct host *host, struct type *type, stru
 static bool describe_call_on_class(struct host *host, const struct question *question,
                                    struct call_answer *answer)
 {
-	struct method *method =
-	        override_in(host, from_handle(question->other), from_handle(question->subject));
+	struct type *class = question->other ? from_handle(question->other)
+	                                     : ((struct vtable *)from_low(question->token))->type;
+	struct method *declared = from_handle(question->subject);
+
+	/* The class may come from a profile of another program, or through an unsafe cast. */
+	if (!type_load(class, &host->error) || !type_is_assignable(class, declared->owner))
+		return error_set(&host->error, ERROR_MISSING_METHOD,
+		                 "The receiver's class lacks the method.");
+	answer->owner.type = to_handle(class);
+	struct method *method = override_in(host, class, declared);
 
 	if (method && method->owner->is_value_type)
 		answer->receiver = RECEIVER_UNBOX;

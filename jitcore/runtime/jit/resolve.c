@@ -1,42 +1,9 @@
 /* Where a call goes that found no code: first calls, calls after a pitch, and first virtual calls. */
 #include "jitcore/runtime/dispatch.h"
-#include "jitcore/runtime/jit/compile.h"
-#include "jitcore/runtime/jit/host.h"
+#include "jitcore/runtime/jit/tiering.h"
 #include "jitcore/runtime/methods.h"
 #include "jitcore/runtime/reflection/reflection.h"
-#include "jitcore/runtime/thread.h"
 #include "jitcore/runtime/throw.h"
-#include "jitcore/settings.h"
-
-#include <pthread.h>
-
-/* Only for sleeping while another thread compiles the same method. */
-static pthread_mutex_t wait_lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t compiled = PTHREAD_COND_INITIALIZER;
-static _Atomic unsigned waiters;
-
-static void wait_for_compiler(struct entry_cell *cell)
-{
-	thread_begin_blocking();
-	pthread_mutex_lock(&wait_lock);
-	waiters++;
-	while (cell->is_compiling)
-		pthread_cond_wait(&compiled, &wait_lock);
-	waiters--;
-	pthread_mutex_unlock(&wait_lock);
-	thread_end_blocking();
-}
-
-/* Sequentially consistent, like the waiter's side: one of the two sees the other's store. */
-static void release_claim(struct entry_cell *cell)
-{
-	cell->is_compiling = false;
-	if (!waiters)
-		return;
-	pthread_mutex_lock(&wait_lock);
-	pthread_cond_broadcast(&compiled);
-	pthread_mutex_unlock(&wait_lock);
-}
 
 static _Noreturn void throw_for_method(struct method *method, const struct error *cause)
 {
@@ -48,40 +15,17 @@ static _Noreturn void throw_for_method(struct method *method, const struct error
 	throw_error(&error);
 }
 
-static const void *compile_claimed(struct entry_cell *cell, const struct error **missing_assembly,
-                                   struct error *error)
-{
-	struct implementation implementation;
-
-	if (!method_implementation(cell->method, &implementation, error))
-		return NULL;
-	struct compile_request request = {
-	        .method = to_handle(implementation.il),
-	        .tier = jit_settings.tier == TIERING_OPTIMIZED ? TIER_OPTIMIZED : TIER_BASELINE,
-	        .cell = to_low(cell),
-	};
-	return jit_compile(cell, &request, missing_assembly, error);
-}
-
-/* If the program's AssemblyResolve handlers supply an assembly that was missing, compiles again. */
 static const void *enter_method(struct entry_cell *cell)
 {
-	for (bool is_first_try = true;; is_first_try = false) {
-		const struct error *missing_assembly = NULL;
-		struct error error;
+	const struct error *missing_assembly = NULL;
+	struct error error;
+	const void *entry = tiering_enter(cell, &missing_assembly, &error);
 
-		while (atomic_exchange(&cell->is_compiling, true))
-			wait_for_compiler(cell);
-		const void *entry = is_first_try ? code_relink(cell) : NULL;
-		if (!entry)
-			entry = compile_claimed(cell, &missing_assembly, &error);
-		release_claim(cell);
-		if (missing_assembly && assembly_resolve_missing(missing_assembly))
-			continue;
-		if (!entry)
-			throw_for_method(cell->method, &error);
-		return entry;
-	}
+	while (missing_assembly && assembly_resolve_missing(missing_assembly))
+		entry = tiering_compile_again(cell, &missing_assembly, &error);
+	if (!entry)
+		throw_for_method(cell->method, &error);
+	return entry;
 }
 
 static struct entry_cell *find_override(const struct entry_cell *cell, struct vtable *vtable)
