@@ -84,6 +84,9 @@ static inline struct blob image_blob(const struct image *image, enum column colu
 /* A cell that refers to a row, plainly or by a coded index, as a token. A null reference has row 0. */
 uint32_t image_token(const struct image *image, enum column column, uint32_t row);
 
+/* The cell that refers to `token`, or UINT32_MAX if the column cannot. */
+uint32_t image_encode(enum column column, uint32_t token);
+
 /* The rows of a sorted table whose key `column` refers to `token`. */
 struct row_range image_find_all(const struct image *image, enum column column, uint32_t token);
 /* The first of them, or 0. */

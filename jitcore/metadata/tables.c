@@ -162,8 +162,7 @@ uint32_t image_token(const struct image *image, enum column column, uint32_t row
 	return make_token(coding->tables[tag], cell >> coding->bits);
 }
 
-/* The cell that refers to `token`, or UINT32_MAX if the column cannot. */
-static uint32_t encode(enum column column, uint32_t token)
+uint32_t image_encode(enum column column, uint32_t token)
 {
 	unsigned content = content_of(column);
 
@@ -191,7 +190,7 @@ static uint32_t lower_bound(const struct image *image, enum column column, uint3
 
 struct row_range image_find_all(const struct image *image, enum column column, uint32_t token)
 {
-	uint32_t key = encode(column, token);
+	uint32_t key = image_encode(column, token);
 	uint32_t first = lower_bound(image, column, key), end = first;
 
 	while (end <= image_rows(image, column >> 4) && image_cell(image, column, end) == key)

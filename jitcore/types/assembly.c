@@ -97,6 +97,15 @@ static bool check_target_framework(const struct image *image, const char *label,
 	return true;
 }
 
+void assembly_register(struct assembly *assembly)
+{
+	types_lock();
+	*(last_assembly ? &last_assembly->next : &first_assembly) = assembly;
+	last_assembly = assembly;
+	loaded_count++;
+	types_unlock();
+}
+
 static struct assembly *add_assembly(const void *bytes, size_t size, const char *path, const char *label,
                                      struct error *error)
 {
@@ -115,11 +124,7 @@ static struct assembly *add_assembly(const void *bytes, size_t size, const char 
 	assembly->image = image;
 	assembly->path = own_path;
 	assembly->name = image_string(&image, ASSEMBLY_NAME, 1);
-	types_lock();
-	*(last_assembly ? &last_assembly->next : &first_assembly) = assembly;
-	last_assembly = assembly;
-	loaded_count++;
-	types_unlock();
+	assembly_register(assembly);
 	return assembly;
 }
 
@@ -197,7 +202,7 @@ struct assembly *assembly_load_file(const char *path, struct error *error)
 struct assembly *assembly_find_loaded(const char *name)
 {
 	for (struct assembly *assembly = first_assembly; assembly; assembly = assembly->next)
-		if (strcasecmp(assembly->name, name) == 0 &&
+		if (strcasecmp(assembly->name, name) == 0 && !assembly->whole &&
 		    !*image_string(&assembly->image, ASSEMBLY_CULTURE, 1))
 			return assembly;
 	return NULL;
@@ -206,7 +211,7 @@ struct assembly *assembly_find_loaded(const char *name)
 /* One search for a file. It ends at the first file that exists, whether or not that loads. */
 struct search {
 	const char *name;
-	const char *version; /* "1.2.3.4_", as a folder of the global cache starts; NULL for any */
+	const uint16_t *version;
 	struct assembly *found;
 	struct error *error;
 };
@@ -234,31 +239,35 @@ static bool try_beside(struct search *search, const struct assembly *neighbour)
 	return slash && try_dir(search, neighbour->path, (size_t)(slash - neighbour->path), "");
 }
 
-/* Debian installs libraries for all programs in Mono's global cache. Failing the version asked for, the
- * highest wins. */
-static bool try_global_cache(struct search *search)
+static bool try_cached_version(struct search *search, const char *version)
 {
 	char pattern[PATH_MAX];
-	glob_t versions;
+	int length =
+	        snprintf(pattern, sizeof(pattern), "%s/../gac/%s/%s*", library_dir, search->name, version);
+	glob_t matches;
 
-	if (strpbrk(search->name, "*?[\\") ||
-	    snprintf(pattern, sizeof(pattern), "%s/../gac/%s/*", library_dir, search->name) >=
-	            (int)sizeof(pattern) ||
-	    glob(pattern, 0, NULL, &versions) != 0)
+	if (length >= (int)sizeof(pattern) || strpbrk(search->name, "*?[\\") ||
+	    glob(pattern, 0, NULL, &matches) != 0)
 		return false;
-	const char *dir = versions.gl_pathv[0];
-	for (size_t index = 0; index < versions.gl_pathc; index++) {
-		const char *other = versions.gl_pathv[index];
-		bool is_wanted = search->version && strncmp(strrchr(other, '/') + 1, search->version,
-		                                            strlen(search->version)) == 0;
-		if (is_wanted || strverscmp(other, dir) > 0)
-			dir = other;
-		if (is_wanted)
-			break;
-	}
-	bool exists = try_dir(search, dir, strlen(dir), "");
-	globfree(&versions);
+	const char *newest = matches.gl_pathv[0];
+	for (size_t index = 1; index < matches.gl_pathc; index++)
+		if (strverscmp(matches.gl_pathv[index], newest) > 0)
+			newest = matches.gl_pathv[index];
+	bool exists = try_dir(search, newest, strlen(newest), "");
+	globfree(&matches);
 	return exists;
+}
+
+/* Debian installs shared libraries in Mono's global cache: the version asked for, or else the newest. */
+static bool try_global_cache(struct search *search)
+{
+	const uint16_t *wanted = search->version;
+	char version[32];
+
+	if (wanted)
+		snprintf(version, sizeof(version), "%u.%u.%u.%u_", wanted[0], wanted[1], wanted[2],
+		         wanted[3]);
+	return (wanted && try_cached_version(search, version)) || try_cached_version(search, "");
 }
 
 static bool try_everywhere(struct search *search, const struct assembly *referrer)
@@ -276,8 +285,8 @@ static bool try_everywhere(struct search *search, const struct assembly *referre
 	return false;
 }
 
-static struct assembly *load_version(const char *name, const char *version, struct assembly *referrer,
-                                     struct error *error)
+struct assembly *assembly_load_version(const char *name, const uint16_t version[4], struct assembly *referrer,
+                                       struct error *error)
 {
 	types_lock();
 	struct search search = {name, version, assembly_find_loaded(name), error};
@@ -291,7 +300,7 @@ static struct assembly *load_version(const char *name, const char *version, stru
 
 struct assembly *assembly_load_name(const char *name, struct assembly *referrer, struct error *error)
 {
-	return load_version(name, NULL, referrer, error);
+	return assembly_load_version(name, NULL, referrer, error);
 }
 
 struct assembly *assembly_reference(struct assembly *assembly, uint32_t row, struct error *error)
@@ -303,13 +312,8 @@ struct assembly *assembly_reference(struct assembly *assembly, uint32_t row, str
 		return found;
 	if (!image_has(&assembly->image, token))
 		return bad_metadata(assembly, "assembly reference", token, error);
-	char version[sizeof("65535.65535.65535.65535_")], *end = version;
-	for (unsigned part = 0; part < 4; part++)
-		end += sprintf(end, "%hu%c",
-		               (uint16_t)image_cell(&assembly->image, ASSEMBLY_REF_VERSION + part, row),
-		               part < 3 ? '.' : '_');
-	found = load_version(image_string(&assembly->image, ASSEMBLY_REF_NAME, row), version, assembly,
-	                     error);
+	struct assembly_identity wanted = assembly_identity(&assembly->image, row);
+	found = assembly_load_version(wanted.name, wanted.version, assembly, error);
 	if (!found && error->kind == ERROR_FILE_NOT_FOUND) {
 		missing.referrer = assembly;
 		missing.row = row;

@@ -4,19 +4,6 @@
 
 #include <stdlib.h>
 
-enum {
-	HEADER_FORMAT = 0x3,
-	HEADER_TINY = 0x2,
-	HEADER_FAT = 0x3,
-	HEADER_MORE_SECTIONS = 0x8,
-	HEADER_INIT_LOCALS = 0x10,
-	FAT_HEADER_SIZE = 12,
-	TINY_MAX_STACK = 8,
-	SECTION_CLAUSES = 0x1,
-	SECTION_FAT = 0x40,
-	SECTION_MORE = 0x80,
-};
-
 static void *take(struct arena *scratch, size_t size, struct error *error)
 {
 	void *memory = arena_take(scratch, size);
@@ -82,8 +69,9 @@ static bool read_clauses(struct method *method, struct blob bytes, struct arena 
 {
 	uint32_t header = blob_u32(&bytes);
 	bool is_fat = header & SECTION_FAT;
-	uint32_t count = (is_fat ? header >> 8 : header >> 8 & 0xff) / (is_fat ? 24 : 12);
-	struct blob section = blob_slice(&bytes, count * (is_fat ? 24 : 12));
+	uint32_t clause_size = is_fat ? FAT_CLAUSE_SIZE : SMALL_CLAUSE_SIZE;
+	uint32_t count = (is_fat ? header >> 8 : header >> 8 & 0xff) / clause_size;
+	struct blob section = blob_slice(&bytes, count * clause_size);
 
 	if (section.failed || (header & (SECTION_CLAUSES | SECTION_MORE)) != SECTION_CLAUSES)
 		return bad_body(method, error);

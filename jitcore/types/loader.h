@@ -39,6 +39,24 @@ enum {
 	GENERIC_CONSTRUCTOR_CONSTRAINT = 16,
 };
 
+/* In method bodies. */
+enum {
+	HEADER_FORMAT = 0x3,
+	HEADER_TINY = 0x2,
+	HEADER_FAT = 0x3,
+	HEADER_MORE_SECTIONS = 0x8,
+	HEADER_INIT_LOCALS = 0x10,
+	FAT_HEADER_SIZE = 12,
+	FAT_CLAUSE_SIZE = 24,
+	SMALL_CLAUSE_SIZE = 12,
+	TINY_MAX_STACK = 8,
+	SECTION_CLAUSES = 0x1,
+	SECTION_FAT = 0x40,
+	SECTION_MORE = 0x80,
+};
+
+typedef struct type *_Atomic type_link;
+
 struct token_chunk {
 	void *_Atomic entries[TOKEN_CHUNK];
 };
@@ -50,6 +68,15 @@ struct assembly {
 	uint32_t name_mask;
 	uint32_t *name_index; /* TypeDef and ExportedType tokens by name; under the lock */
 	struct token_chunk *_Atomic *_Atomic resolved[TABLE_COUNT];
+
+	/*
+	 * An assembly built at run time is a `whole` without types, and a part for each type that holds just
+	 * that, in row 1. Links lead to types that may not exist yet.
+	 */
+	struct assembly *whole;
+	struct assembly *_Atomic parts; /* of a whole, chained by `next`, newest first */
+	type_link *enclosing;
+	type_link *const *links; /* for each TypeRef */
 };
 
 /* intern.c. Permanent zeroed memory. */
@@ -91,9 +118,12 @@ void *token_remember(struct assembly *assembly, uint32_t token, void *value, str
 void *bad_metadata(const struct assembly *assembly, const char *what, uint32_t token, struct error *error)
         __attribute__((cold));
 
-/* assembly.c */
+/* assembly.c. `version` may be NULL; it only chooses among those in the global cache. */
+struct assembly *assembly_load_version(const char *name, const uint16_t version[4], struct assembly *referrer,
+                                       struct error *error);
+void assembly_register(struct assembly *assembly);
 struct assembly *assembly_reference(struct assembly *assembly, uint32_t row, struct error *error);
-struct assembly *assembly_find_loaded(const char *name); /* passes over satellite assemblies */
+struct assembly *assembly_find_loaded(const char *name); /* passes over satellites and built ones */
 /* The AssemblyRef that this thread last failed to find, once; false if none. */
 bool assembly_take_missing_reference(struct assembly **referrer, uint32_t *row);
 const char *types_class_library_dir(void);
@@ -101,6 +131,13 @@ const char *types_class_library_dir(void);
 /* names.c. Follows forwarders. With `enclosing`, looks among the types nested in it. */
 struct type *type_find_by_name(struct assembly *assembly, const struct type *enclosing, const char *space,
                                const char *name, struct error *error);
+
+/* Steps through the types nested in a definition. The cursor starts at zero, and NULL is the end. */
+struct nested_cursor {
+	uint32_t row;
+	struct assembly *part;
+};
+struct type *type_next_nested(const struct type *enclosing, struct nested_cursor *cursor);
 
 /* type.c */
 #define KNOWN_TYPES(X)                                                     \

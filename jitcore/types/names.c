@@ -69,33 +69,70 @@ static uint32_t find_top_level(const struct assembly *assembly, const char *spac
 	}
 }
 
-static uint32_t find_nested(const struct type *enclosing, const char *name)
+static struct type *type_of_part(struct assembly *part)
 {
-	const struct image *image = &enclosing->assembly->image;
+	return token_recall(part, make_token(TABLE_TYPE_DEF, 1));
+}
 
-	for (uint32_t row = 1; row <= image_rows(image, TABLE_NESTED_CLASS); row++) {
-		if (image_cell(image, NESTED_CLASS_ENCLOSING, row) != token_row(enclosing->token))
-			continue;
-		uint32_t token = image_token(image, NESTED_CLASS_NESTED, row);
-		if (strcmp(entry_name(image, token), name) == 0)
-			return token;
-	}
-	return 0;
+struct type *type_next_nested(const struct type *enclosing, struct nested_cursor *cursor)
+{
+	struct assembly *assembly = enclosing->assembly;
+	const struct image *image = &assembly->image;
+	struct error ignored;
+
+	while (assembly->whole && (cursor->part = cursor->part ? cursor->part->next : assembly->whole->parts))
+		if (cursor->part->enclosing && *cursor->part->enclosing == enclosing->definition)
+			return type_of_part(cursor->part);
+	while (++cursor->row <= image_rows(image, TABLE_NESTED_CLASS))
+		if (make_token(TABLE_TYPE_DEF, image_cell(image, NESTED_CLASS_ENCLOSING, cursor->row)) ==
+		    enclosing->token)
+			return type_from_definition(
+			        assembly, image_cell(image, NESTED_CLASS_NESTED, cursor->row), &ignored);
+	return NULL;
+}
+
+static struct type *not_found(const struct assembly *assembly, const char *prefix, const char *separator,
+                              const char *name, struct error *error)
+{
+	error_set(error, ERROR_TYPE_LOAD, "Could not load type '%s%s%s' from assembly '%s'.", prefix,
+	          *prefix ? separator : "", name, assembly->name);
+	return NULL;
+}
+
+static struct type *find_nested(const struct type *enclosing, const char *name, struct error *error)
+{
+	struct nested_cursor cursor = {0};
+
+	for (struct type *type; (type = type_next_nested(enclosing, &cursor));)
+		if (strcmp(type->name, name) == 0)
+			return type;
+	return not_found(enclosing->assembly, enclosing->name, "+", name, error);
+}
+
+static struct type *find_built(const struct assembly *whole, const char *space, const char *name,
+                               struct error *error)
+{
+	for (struct assembly *part = whole->parts; part; part = part->next)
+		if (!part->enclosing &&
+		    image_type_is_named(&part->image, type_of_part(part)->token, space, name))
+			return type_of_part(part);
+	return not_found(whole, space, ".", name, error);
 }
 
 struct type *type_find_by_name(struct assembly *assembly, const struct type *enclosing, const char *space,
                                const char *name, struct error *error)
 {
 	if (enclosing)
-		assembly = enclosing->assembly;
+		return find_nested(enclosing, name, error);
+	if (assembly->whole)
+		return find_built(assembly->whole, space, name, error);
 	for (unsigned forwards = 0; forwards < MAX_NESTING; forwards++) {
 		types_lock();
-		bool is_ready = enclosing || assembly->name_index || build_index(assembly, error);
+		bool is_ready = assembly->name_index || build_index(assembly, error);
 		types_unlock();
 		if (!is_ready)
 			return NULL;
-		uint32_t token =
-		        enclosing ? find_nested(enclosing, name) : find_top_level(assembly, space, name);
+		uint32_t token = find_top_level(assembly, space, name);
 		if (!token)
 			break;
 		if (token_table(token) == TABLE_TYPE_DEF)
@@ -105,13 +142,7 @@ struct type *type_find_by_name(struct assembly *assembly, const struct type *enc
 		if (!assembly)
 			return NULL;
 	}
-	const char *prefix = enclosing ? enclosing->name : space;
-	error_set(error, ERROR_TYPE_LOAD, "Could not load type '%s%s%s' from assembly '%s'.", prefix,
-	          enclosing ? "+"
-	          : *prefix ? "."
-	                    : "",
-	          name, assembly->name);
-	return NULL;
+	return not_found(assembly, space, ".", name, error);
 }
 
 struct type *assembly_find_type(struct assembly *assembly, const char *space, const char *name,
@@ -136,6 +167,8 @@ struct type *type_enclosing(const struct type *type)
 	if (!type_has_definition(type) ||
 	    (type->attributes & TYPE_ATTRIBUTE_VISIBILITY) <= TYPE_ATTRIBUTE_PUBLIC)
 		return NULL;
+	if (type->assembly->enclosing)
+		return *type->assembly->enclosing;
 	const struct image *image = &type->assembly->image;
 	uint32_t row = image_find(image, NESTED_CLASS_NESTED, type->token);
 	return row ? type_from_definition(type->assembly, image_cell(image, NESTED_CLASS_ENCLOSING, row),

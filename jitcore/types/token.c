@@ -14,6 +14,13 @@ static struct type *resolve_type_ref(struct scope *scope, uint32_t row, struct e
 	uint32_t home = image_token(image, TYPE_REF_SCOPE, row);
 	struct type *enclosing = NULL;
 
+	if (assembly->links) {
+		if (!*assembly->links[row - 1])
+			error_set(error, ERROR_TYPE_LOAD,
+			          "The type %s is used before its TypeBuilder has created it.",
+			          image_string(image, TYPE_REF_NAME, row));
+		return *assembly->links[row - 1];
+	}
 	if (token_table(home) == TABLE_TYPE_REF) {
 		enclosing = resolve_type(scope, home, error);
 		if (!enclosing)
@@ -311,13 +318,39 @@ bool resolve_token(struct scope *scope, uint32_t token, struct token_target *tar
 	}
 }
 
+/* Whether the token's meaning is cached, and the same in every scope. Most tokens in IL are. */
+static bool recall_target(const struct assembly *assembly, uint32_t token, struct token_target *target)
+{
+	uintptr_t cached = (uintptr_t)token_recall(assembly, token);
+
+	switch (token_table(token)) {
+	case TABLE_TYPE_DEF:
+	case TABLE_TYPE_REF:
+	case TABLE_TYPE_SPEC:
+		*target = (struct token_target){.kind = TARGET_TYPE, .type = (struct type *)cached};
+		return cached;
+	case TABLE_FIELD:
+		*target = member_target(cached | IS_FIELD);
+		return cached;
+	case TABLE_METHOD:
+	case TABLE_METHOD_SPEC:
+	case TABLE_MEMBER_REF:
+		*target = member_target(cached);
+		return cached && !(cached & IS_DEFINITION);
+	default:
+		return false;
+	}
+}
+
 bool method_resolve_token(struct method *context, uint32_t token, struct token_target *target,
                           struct error *error)
 {
 	struct scope scope;
 
 	if (!context->dynamic)
-		return scope_of_method(&scope, context, error) && resolve_token(&scope, token, target, error);
+		return recall_target(context->owner->assembly, token, target) ||
+		       (scope_of_method(&scope, context, error) &&
+		        resolve_token(&scope, token, target, error));
 	if (token_row(token) - 1 >= context->dynamic->target_count)
 		return error_set(error, ERROR_INVALID_PROGRAM, "bad token 0x%08x in %s", token,
 		                 context->name);

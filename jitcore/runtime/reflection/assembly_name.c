@@ -68,7 +68,7 @@ static char *trim(char *text)
 	return text;
 }
 
-static bool parse_version(char *text, uint16_t version[4])
+bool parse_version(char *text, uint16_t version[4])
 {
 	unsigned count = 0;
 
@@ -169,11 +169,8 @@ static struct native_assembly_name *new_name(const struct assembly *assembly, ui
 	return name;
 }
 
-static struct native_assembly_name *get_name(struct assembly *assembly)
+static struct native_assembly_name *get_name(const struct assembly *assembly)
 {
-	if (!assembly)
-		throw_new("System", "NotSupportedException",
-		          "An AssemblyBuilder has no name that the runtime knows.");
 	return new_name(assembly, 0);
 }
 

@@ -1,15 +1,6 @@
 /* Custom attributes and their arguments, ECMA-335 II.23.3. */
 #include "jitcore/runtime/reflection/internal.h"
 
-enum {
-	PROLOG = 1,
-	TAG_TYPE = 0x50,
-	TAG_BOXED = 0x51,
-	TAG_FIELD = 0x53,
-	TAG_PROPERTY = 0x54,
-	TAG_ENUM = 0x55
-};
-
 struct provider {
 	struct assembly *assembly;
 	uint32_t token; /* 0 for what has no attributes in a file */

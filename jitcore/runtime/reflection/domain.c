@@ -161,17 +161,28 @@ static struct assembly *load_satellite(const struct native_assembly_name *name,
 	return assembly_load_file(path, error);
 }
 
+static struct assembly *load_parsed(const struct native_assembly_name *name, struct assembly *requester,
+                                    struct error *error)
+{
+	if (name->culture && *name->culture)
+		return load_satellite(name, requester, error);
+	struct assembly *found = assembly_load_version(name->name, name->version, requester, error);
+	for (struct assembly *built = assembly_corlib(); built && !found; built = built->next)
+		if (built->whole && strcmp(built->name, name->name) == 0)
+			found = built;
+	return found;
+}
+
 struct assembly *domain_load(const char *full_name, struct assembly *requester)
 {
 	struct native_assembly_name name;
 	bool has_version, has_token;
 	unsigned count = assembly_count();
-	struct assembly *assembly = NULL;
 	struct error error = {.kind = ERROR_FILE_NOT_FOUND};
+	struct assembly *assembly = parse_assembly_name(full_name, &name, &has_version, &has_token)
+	                                    ? load_parsed(&name, requester, &error)
+	                                    : NULL;
 
-	if (parse_assembly_name(full_name, &name, &has_version, &has_token))
-		assembly = name.culture && *name.culture ? load_satellite(&name, requester, &error)
-		                                         : assembly_load_name(name.name, requester, &error);
 	if (!assembly && error.kind != ERROR_FILE_NOT_FOUND)
 		throw_error(&error);
 	announce_since(count);

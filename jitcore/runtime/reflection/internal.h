@@ -10,16 +10,19 @@
 #include "jitcore/runtime/throw.h"
 #include "jitcore/types/loader.h"
 
-#define REFLECTION_TABLES(X)                                                                   \
-	X(type)                                                                                \
-	X(members)                                                                             \
-	X(method) X(field) X(property) X(invoke) X(enum) X(type_name) X(attribute) X(assembly) \
-	        X(assembly_name) X(module) X(domain) X(dynamic)
+#define REFLECTION_TABLES(X)                                                                           \
+	X(type)                                                                                        \
+	X(members)                                                                                     \
+	X(method)                                                                                      \
+	X(field)                                                                                       \
+	X(property) X(invoke) X(enum) X(type_name) X(attribute) X(assembly) X(assembly_name) X(module) \
+	        X(domain) X(dynamic) X(builder)
 
 #define AS_DECLARATION(name) extern const struct icall reflection_##name##_icalls[];
 REFLECTION_TABLES(AS_DECLARATION)
 #undef AS_DECLARATION
 
+#define EMIT_TYPE(name) CORLIB_TYPE("System.Reflection.Emit", name)
 #define REFLECTION_TYPE(name) CORLIB_TYPE("System.Reflection", name)
 
 /* Like a `MUST`, but AssemblyResolve handlers may supply what is missing. */
@@ -32,6 +35,8 @@ REFLECTION_TABLES(AS_DECLARATION)
 				throw_error(&error_);           \
 		result_;                                        \
 	})
+
+enum { PARAMETER_OPTIONAL = 0x10, PARAMETER_HAS_DEFAULT = 0x1000 };
 
 enum binding_flags {
 	BIND_DECLARED_ONLY = 0x2,
@@ -76,6 +81,17 @@ struct type_query {
 	bool is_confined, ignores_case, throws;
 };
 struct type *type_from_name(const char *text, const struct type_query *query);
+
+/* In a custom attribute's blob, beside the element types. */
+enum {
+	PROLOG = 1,
+	TAG_TYPE = 0x50,
+	TAG_BOXED = 0x51,
+	TAG_FIELD = 0x53,
+	TAG_PROPERTY = 0x54,
+	TAG_ENUM = 0x55
+};
+enum { NULL_STRING = 0xff };
 
 /* signature_parts.c */
 /* The Constant of a field, parameter or property, boxed as `type` if that is an enum. */
@@ -123,6 +139,7 @@ struct native_assembly_name {
 
 bool parse_assembly_name(const char *text, struct native_assembly_name *name, bool *has_version,
                          bool *has_token);
+bool parse_version(char *text, uint16_t version[4]); /* cuts `text` up */
 struct string *assembly_full_name(const struct image *image, uint32_t reference);
 
 /* assembly.c */
@@ -133,5 +150,5 @@ struct array *assembly_types(struct assembly *assembly, bool only_exported);
 struct assembly *domain_load(const char *full_name, struct assembly *requester);
 struct assembly *domain_resolve_type(const char *name);
 
-/* dynamic.c */
+/* emit/dynamic.c */
 struct method *dynamic_method_of(struct object *maker);

@@ -165,14 +165,9 @@ static void add_events(struct query *query)
 
 static void add_nested_types(struct query *query)
 {
-	struct assembly *assembly = query->type->assembly;
-	const struct image *image = &assembly->image;
+	struct nested_cursor cursor = {0};
 
-	for (uint32_t row = 1; row <= image_rows(image, TABLE_NESTED_CLASS); row++) {
-		if (image_token(image, NESTED_CLASS_ENCLOSING, row) != query->type->token)
-			continue;
-		struct type *nested = MUST(
-		        type_from_definition(assembly, image_cell(image, NESTED_CLASS_NESTED, row), &error_));
+	for (struct type *nested; (nested = type_next_nested(query->type, &cursor));) {
 		bool is_public =
 		        (nested->attributes & TYPE_ATTRIBUTE_VISIBILITY) == TYPE_ATTRIBUTE_NESTED_PUBLIC;
 		if (query->flags & (is_public ? BIND_PUBLIC : BIND_NON_PUBLIC) &&

@@ -4,8 +4,6 @@
 #include "jitcore/runtime/reflection/internal.h"
 #include "jitcore/runtime/stack.h"
 
-enum { PARAMETER_OPTIONAL = 0x10, PARAMETER_HAS_DEFAULT = 0x1000 };
-
 static const struct signature *signature_of(struct method *method)
 {
 	return MUST_RESOLVE(method_signature(method, &error_));

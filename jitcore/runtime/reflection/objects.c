@@ -195,15 +195,29 @@ struct object *method_object(struct method *method, struct type *reflected)
 	return keep_object(method, reflected, object);
 }
 
+/* What a builder's member became when its type was created. */
+static void *built_member(struct object *builder)
+{
+	struct type *class = object_type(builder);
+	void *member = class == EMIT_TYPE("MethodBuilder")        ? FIELD(builder, void *, "mhandle")
+	               : class == EMIT_TYPE("ConstructorBuilder") ? FIELD(builder, void *, "mhandle")
+	               : class == EMIT_TYPE("FieldBuilder")       ? FIELD(builder, void *, "handle")
+	                                                          : NULL;
+
+	if (!member)
+		throw_not_loaded(builder);
+	return member;
+}
+
 struct method *method_of_object(struct object *method)
 {
 	if (object_type(method) == REFLECTION_TYPE("RuntimeConstructorInfo"))
 		return FIELD(method, struct method *, "mhandle");
 	if (object_type(method) == REFLECTION_TYPE("RuntimeMethodInfo"))
 		return FIELD(method, struct method *, "mhandle");
-	if (object_type(method) != CORLIB_TYPE("System.Reflection.Emit", "DynamicMethod"))
-		throw_not_loaded(method);
-	return dynamic_method_of(method);
+	if (object_type(method) == EMIT_TYPE("DynamicMethod"))
+		return dynamic_method_of(method);
+	return built_member(method);
 }
 
 struct object *field_object(struct field *field, struct type *reflected)
@@ -225,13 +239,13 @@ struct object *field_object(struct field *field, struct type *reflected)
 struct field *field_of_object(struct object *field)
 {
 	if (object_type(field) != REFLECTION_TYPE("RuntimeFieldInfo"))
-		throw_not_loaded(field);
+		return built_member(field);
 	return FIELD(field, struct field *, "fhandle");
 }
 
 struct object *assembly_object(struct assembly *assembly)
 {
-	struct object *object = kept_object(assembly, NULL);
+	struct object *object = kept_object(assembly && assembly->whole ? assembly->whole : assembly, NULL);
 
 	if (object || !assembly)
 		return object;
@@ -242,6 +256,8 @@ struct object *assembly_object(struct assembly *assembly)
 
 struct assembly *assembly_of_object(struct object *assembly)
 {
+	if (object_type(assembly) == EMIT_TYPE("AssemblyBuilder"))
+		return FIELD(assembly, struct assembly *, "_mono_assembly");
 	if (object_type(assembly) != REFLECTION_TYPE("RuntimeAssembly"))
 		throw_not_loaded(assembly);
 	return FIELD(assembly, struct assembly *, "_mono_assembly");

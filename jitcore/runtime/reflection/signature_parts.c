@@ -30,8 +30,6 @@ struct object *constant_object(struct assembly *assembly, uint32_t token, struct
 
 char *read_counted_text(struct blob *blob, size_t *length)
 {
-	enum { NULL_STRING = 0xff };
-
 	if (blob_peek(blob) == NULL_STRING) {
 		blob_u8(blob);
 		return NULL;
