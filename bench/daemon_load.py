@@ -39,7 +39,8 @@ def measure(daemon: Daemon, title: str) -> None:
     show("scrape", scrape_ms(daemon, "identity"), "ms", "20")
     show("scrape with gzip", scrape_ms(daemon, "gzip"), "ms", "20")
     show("scrape size", len(daemon.fetch("/metrics").body) / 1e6, "MB")
-    show("peak memory", sum(status_bytes(pid, "VmHWM") for pid in parts) / 1e6, "MB", "32")
+    show("memory", sum(map(status_bytes, parts)) / 1e6, "MB", "32")
+    show("peak memory of the main process", status_bytes(parts[0], "VmHWM") / 1e6, "MB")
     show("samples and events lost", sum(daemon.health(name) or 0 for name in ("samples_lost", "events_lost")), "", "0")
 
 

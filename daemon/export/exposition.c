@@ -8,7 +8,12 @@
 
 #include "daemon/log.h"
 
-enum { NAME_MAX_SIZE = 1024 };
+enum { NAME_MAX_SIZE = 1024, NUMBER_SIZE = 32 };
+
+struct point_label {
+	double at;
+	char text[NUMBER_SIZE + 16];
+};
 
 struct family {
 	enum metric_kind kind;
@@ -16,6 +21,7 @@ struct family {
 	uint64_t subject; /* the last to add a sample, and from which source */
 	const struct metric *source;
 	struct builder text;
+	struct point_label *point_labels; /* for a distribution */
 	UT_hash_handle hh;
 	char name[]; /* a total's lacks "_total" */
 };
@@ -39,22 +45,20 @@ static void put_escaped(struct builder *out, const char *text, bool escapes_quot
 	}
 }
 
-/* Most values are whole, and printf would be most of a scrape's time. */
-static void put_number(struct builder *out, double value)
+/* Returns the end of the text, which is not terminated. Most values are whole, and printf is slow. */
+static char *write_number(char *out, double value)
 {
-	char text[32];
-	if (value >= 0 && value < 0x1p63 && (double)(uint64_t)value == value) {
-		char *start = text + sizeof(text);
-		uint64_t whole = (uint64_t)value;
-		do
-			*--start = (char)('0' + whole % 10);
-		while (whole /= 10);
-		builder_bytes(out, start, (size_t)(text + sizeof(text) - start));
-	} else if (isfinite(value)) {
-		builder_bytes(out, text, (size_t)snprintf(text, sizeof(text), "%.15g", value));
-	} else {
-		put(out, isnan(value) ? "NaN" : value > 0 ? "+Inf" : "-Inf");
-	}
+	if (!isfinite(value))
+		return stpcpy(out, isnan(value) ? "NaN" : value > 0 ? "+Inf" : "-Inf");
+	if (value < 0 || value >= 0x1p63 || (double)(uint64_t)value != value)
+		return out + snprintf(out, NUMBER_SIZE, "%.15g", value);
+	uint64_t whole = (uint64_t)value;
+	char *end = out + 1;
+	for (uint64_t rest = whole; rest >= 10; rest /= 10)
+		end++;
+	for (char *digit = end; digit > out; whole /= 10)
+		*--digit = (char)('0' + whole % 10);
+	return end;
 }
 
 void exposition_mend_name(char *name)
@@ -89,7 +93,7 @@ void exposition_label(struct exposition *exposition, const char *name, const cha
 static bool has_label(const struct builder *labels, const char *name)
 {
 	char start[NAME_MAX_SIZE + 8];
-	size_t size = (size_t)snprintf(start, sizeof(start), "\",%s=\"", name);
+	size_t size = (size_t)(stpcpy(stpcpy(stpcpy(start, "\","), name), "=\"") - start);
 	return labels->size && memmem(labels->data, labels->size, start, size);
 }
 
@@ -99,7 +103,8 @@ static bool put_tag(struct builder *labels, const struct tag *tag)
 	static const char *const reserved[] = {"pid",  "process", "runtime",  "container",
 	                                       "unit", "le",      "quantile", ""};
 	char prefixed[NAME_MAX_SIZE];
-	snprintf(prefixed, sizeof(prefixed), "tag_%s", tag->key);
+	strcpy(prefixed, "tag_");
+	strncat(prefixed, tag->key, sizeof(prefixed) - sizeof("tag_"));
 	exposition_mend_name(prefixed);
 	const char *name = prefixed + strlen("tag_");
 	bool usable = *name != '_' && !isdigit((unsigned char)*name);
@@ -112,44 +117,58 @@ static bool put_tag(struct builder *labels, const struct tag *tag)
 	return true;
 }
 
+/* `point` is a distribution's own label, or "". */
 static void put_sample(struct builder *out, const char *name, const char *suffix,
-                       const struct builder *labels, double value)
+                       const struct builder *labels, const char *point, double value)
 {
-	put(out, name);
-	put(out, suffix);
-	if (labels->size) {
-		builder_u8(out, '{');
-		builder_bytes(out, labels->data, labels->size - 1);
-		builder_u8(out, '}');
+	size_t name_size = strlen(name), suffix_size = strlen(suffix), point_size = strlen(point);
+	char *at = must(
+	        builder_extend(out, name_size + suffix_size + labels->size + point_size + NUMBER_SIZE + 4));
+	at = mempcpy(mempcpy(at, name, name_size), suffix, suffix_size);
+	if (labels->size || point_size) {
+		*at++ = '{';
+		at = mempcpy(labels->size ? mempcpy(at, labels->data, labels->size) : at, point, point_size);
+		at[-1] = '}';
 	}
-	builder_u8(out, ' ');
-	put_number(out, value);
-	builder_u8(out, '\n');
+	*at++ = ' ';
+	at = write_number(at, value);
+	*at++ = '\n';
+	out->size = (size_t)(at - (char *)out->data);
 }
 
-static void put_point(struct builder *out, const struct exposed *sample, struct builder *labels, double at,
-                      double value)
+/* A family's distributions nearly always have the same points, so each label is spelled once. */
+static const char *point_label(struct family *family, size_t index, double at)
 {
-	bool bucket = sample->kind == METRIC_HISTOGRAM;
-	size_t size = labels->size;
-	put(labels, bucket ? "le=\"" : "quantile=\"");
-	put_number(labels, bucket ? at * sample->scale : at);
-	put(labels, "\",");
-	put_sample(out, sample->name, bucket ? "_bucket" : "", labels,
-	           bucket ? value : value * sample->scale);
-	labels->size = size;
+	struct point_label *label = &family->point_labels[index];
+	if (!*label->text || label->at != at) {
+		label->at = at;
+		stpcpy(write_number(stpcpy(label->text,
+		                           family->kind == METRIC_HISTOGRAM ? "le=\"" : "quantile=\""),
+		                    at),
+		       "\",");
+	}
+	return label->text;
 }
 
-static void put_distribution(struct builder *out, const struct exposed *sample, struct builder *labels)
+static void put_distribution(struct family *family, const struct exposed *sample,
+                             const struct builder *labels)
 {
 	const struct distribution *distribution = sample->distribution;
-	for (size_t i = 0; i < distribution->point_count; i++)
-		put_point(out, sample, labels, distribution->points[i].at, distribution->points[i].value);
+	struct builder *out = &family->text;
+	for (size_t i = 0; i < distribution->point_count; i++) {
+		const struct distribution_point *point = &distribution->points[i];
+		if (sample->kind == METRIC_HISTOGRAM)
+			put_sample(out, sample->name, "_bucket", labels,
+			           point_label(family, i, point->at * sample->scale), point->value);
+		else
+			put_sample(out, sample->name, "", labels, point_label(family, i, point->at),
+			           point->value * sample->scale);
+	}
 	if (sample->kind == METRIC_HISTOGRAM)
-		put_point(out, sample, labels, INFINITY, (double)distribution->count);
+		put_sample(out, sample->name, "_bucket", labels, "le=\"+Inf\",", (double)distribution->count);
 	if (distribution->has_totals) {
-		put_sample(out, sample->name, "_sum", labels, distribution->sum * sample->scale);
-		put_sample(out, sample->name, "_count", labels, (double)distribution->count);
+		put_sample(out, sample->name, "_sum", labels, "", distribution->sum * sample->scale);
+		put_sample(out, sample->name, "_count", labels, "", (double)distribution->count);
 	}
 }
 
@@ -215,6 +234,8 @@ static struct family *family_of(struct exposition *exposition, const struct expo
 		return NULL;
 	}
 	family->kind = sample->kind;
+	if (sample->kind >= METRIC_HISTOGRAM)
+		family->point_labels = must(calloc(DISTRIBUTION_MAX_POINTS, sizeof(*family->point_labels)));
 	HASH_ADD_KEYPTR(hh, exposition->families, family->name, length, family);
 
 	const char *name = exposition->open_metrics ? family->name : sample->name;
@@ -251,9 +272,9 @@ void exposition_add(struct exposition *exposition, const struct exposed *sample)
 		family->subject = exposition->subject;
 		family->source = sample->source;
 		if (sample->distribution)
-			put_distribution(&family->text, sample, labels);
+			put_distribution(family, sample, labels);
 		else
-			put_sample(&family->text, sample->name, "", labels, sample->value);
+			put_sample(&family->text, sample->name, "", labels, "", sample->value);
 	} else {
 		exposition->conflicts++;
 	}
@@ -281,6 +302,7 @@ void exposition_finish(struct exposition *exposition, struct evbuffer *out)
 		next = family->hh.next;
 		must(family->text.failed || exposition->labels.failed ? NULL : family);
 		evbuffer_add_reference(out, family->text.data, family->text.size, free_text, NULL);
+		free(family->point_labels);
 		free(family);
 	}
 	if (exposition->open_metrics)

@@ -93,10 +93,27 @@ static void begin_process(struct exposition *out, const struct process *process)
 	exposition_label(out, "unit", process->unit);
 }
 
+/* Each bucket is a series for Prometheus to store, so it gets every second bound and the last. */
+static const struct distribution *coarsen(const struct distribution *fine, struct distribution *coarse)
+{
+	*coarse = *fine;
+	coarse->point_count = 0;
+	for (size_t i = 0; i < fine->point_count; i++)
+		if (i % 2 == 0 || i + 1 == fine->point_count)
+			coarse->points[coarse->point_count++] = fine->points[i];
+	return coarse;
+}
+
 static void add_series(struct exposition *out, const struct series *series)
 {
 	const struct metric *metric = series->metric;
 	struct exposed sample = exposed_series(series, metric->prometheus_name, metric->export_scale);
+	struct distribution coarse;
+	if (metric->kind == METRIC_HISTOGRAM) {
+		if (!series->distribution->count)
+			return;
+		sample.distribution = coarsen(series->distribution, &coarse);
+	}
 	if (*sample.name)
 		exposition_add(out, &sample);
 }
