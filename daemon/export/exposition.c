@@ -1,6 +1,7 @@
 #include "daemon/export/exposition.h"
 
 #include <ctype.h>
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,7 +9,7 @@
 
 #include "daemon/log.h"
 
-enum { NAME_MAX_SIZE = 1024, NUMBER_SIZE = 32 };
+enum { NAME_MAX_SIZE = 1024, NUMBER_SIZE = 32, BILLION = 1000000000 };
 
 struct point_label {
 	double at;
@@ -45,19 +46,33 @@ static void put_escaped(struct builder *out, const char *text, bool escapes_quot
 	}
 }
 
-/* Returns the end of the text, which is not terminated. Most values are whole, and printf is slow. */
+static char *write_digits(char *out, uint64_t number)
+{
+	char *end = out + 1;
+	for (uint64_t rest = number; rest >= 10; rest /= 10)
+		end++;
+	for (char *digit = end; digit > out; number /= 10)
+		*--digit = (char)('0' + number % 10);
+	return end;
+}
+
+/* Returns the end of the text, which is not terminated. Nearly all values are counts or nanoseconds, and
+ * printf is slow. */
 static char *write_number(char *out, double value)
 {
 	if (!isfinite(value))
 		return stpcpy(out, isnan(value) ? "NaN" : value > 0 ? "+Inf" : "-Inf");
-	if (value < 0 || value >= 0x1p63 || (double)(uint64_t)value != value)
+	if (value >= 0 && value < 0x1p63 && (double)(uint64_t)value == value)
+		return write_digits(out, (uint64_t)value);
+	uint64_t billionths = value > 0 && value < 1e6 ? (uint64_t)(value * BILLION + 0.5) : 0;
+	if (fabs((double)billionths / BILLION - value) > 2 * DBL_EPSILON * value || !(billionths % BILLION))
 		return out + snprintf(out, NUMBER_SIZE, "%.15g", value);
-	uint64_t whole = (uint64_t)value;
-	char *end = out + 1;
-	for (uint64_t rest = whole; rest >= 10; rest /= 10)
-		end++;
-	for (char *digit = end; digit > out; whole /= 10)
-		*--digit = (char)('0' + whole % 10);
+	/* The added 1 keeps the fraction's leading zeros, and gives way to the point. */
+	char *point = write_digits(out, billionths / BILLION);
+	char *end = write_digits(point, BILLION + billionths % BILLION);
+	*point = '.';
+	while (end[-1] == '0')
+		end--;
 	return end;
 }
 

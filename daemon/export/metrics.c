@@ -118,14 +118,22 @@ static void add_series(struct exposition *out, const struct series *series)
 		exposition_add(out, &sample);
 }
 
-static void add_built_in(struct exposition *out, struct process *process)
+/* Returns whether the process has other series too. */
+static bool add_built_in(struct exposition *out, struct process *process)
 {
 	if (process->runtime == RUNTIME_CORECLR)
 		process_refresh(process);
-	begin_process(out, process);
+	/* On a full host, a scrape mostly waits for memory. */
 	for (size_t i = 0; i < process->series.count; i++)
+		__builtin_prefetch(process->series.items[i]);
+	begin_process(out, process);
+	bool has_others = false;
+	for (size_t i = 0; i < process->series.count; i++) {
 		if (process->series.items[i]->metric->origin == METRIC_CATALOGUE)
 			add_series(out, process->series.items[i]);
+		else
+			has_others = true;
+	}
 
 	const struct series *time =
 	        series_find(&process->series, counter_catalogue[COUNTER_TIME_IN_JIT].name);
@@ -142,6 +150,7 @@ static void add_built_in(struct exposition *out, struct process *process)
 	add_value(out, METRIC_GAUGE, "pitchpipe_sample_age_seconds",
 	          "Time since the JIT totals were last sampled",
 	          round(process_sample_age(process) * 1e3) / 1e3);
+	return has_others;
 }
 
 /* Our own names are taken first, and no process may publish under them. */
@@ -163,11 +172,9 @@ static void add_published(struct exposition *out, const struct process *process,
 	}
 }
 
-static void add_runtime_kind(struct exposition *out, const struct metrics *metrics, enum runtime_kind kind)
+static void add_runtime_kind(struct exposition *out, const struct metrics *metrics, enum runtime_kind kind,
+                             size_t watched)
 {
-	size_t watched = 0;
-	for (struct process *process = NULL; (process = collector_next(metrics->collector, process));)
-		watched += process->runtime == kind;
 	exposition_subject(out);
 	exposition_label(out, "runtime", runtime_kind_name(kind));
 	add_value(out, METRIC_GAUGE, "pitchpipe_processes", "Processes watched now", (double)watched);
@@ -230,13 +237,20 @@ void metrics_write(struct metrics *metrics, bool open_metrics, struct evbuffer *
 {
 	struct exposition exposition = {.open_metrics = open_metrics};
 	add_health(&exposition, metrics);
+	size_t watched[RUNTIME_KIND_COUNT] = {0};
+	struct builder publishers = {0}; /* their pids */
+	for (struct process *process = NULL; (process = collector_next(metrics->collector, process));) {
+		watched[process->runtime]++;
+		if (add_built_in(&exposition, process) || metrics->dotnet_monitor_names)
+			builder_u32(&publishers, (uint32_t)process->pid);
+	}
 	for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++)
-		add_runtime_kind(&exposition, metrics, kind);
-	for (struct process *process = NULL; (process = collector_next(metrics->collector, process));)
-		add_built_in(&exposition, process);
+		add_runtime_kind(&exposition, metrics, kind, watched[kind]);
 	exposition_close_families(&exposition);
-	for (struct process *process = NULL; (process = collector_next(metrics->collector, process));)
-		add_published(&exposition, process, metrics->dotnet_monitor_names);
+	for (struct cursor pids = cursor_over(publishers.data, publishers.size); pids.left;)
+		add_published(&exposition, collector_find(metrics->collector, (pid_t)cursor_u32(&pids)),
+		              metrics->dotnet_monitor_names);
+	builder_fini(&publishers);
 	metrics->health->series_conflicts += exposition.conflicts;
 	exposition_finish(&exposition, out);
 }

@@ -5,6 +5,7 @@
 
 #include <cmocka.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "daemon/export/exposition.h"
 
@@ -105,10 +106,30 @@ static void two_metrics_never_share_a_series(void **state)
 	expect_text(&exposition, HEADER("a_b", "gauge") "a_b{pid=\"1\"} 1\n", 1);
 }
 
+static void numbers_read_back_as_they_were(void **state)
+{
+	(void)state;
+	unsigned seed = 1;
+	for (int i = 0; i < 20000; i++) {
+		double value = (i % 5 ? 1.0 : -1.0) * rand_r(&seed) * pow(10, rand_r(&seed) % 30 - 20) /
+		               (i % 3 ? 1 : 7);
+		struct exposition exposition = {0};
+		struct evbuffer *out = evbuffer_new();
+		add(&exposition, "a", METRIC_GAUGE, value);
+		exposition_finish(&exposition, out);
+		char *end;
+		double read =
+		        strtod((char *)evbuffer_pullup(out, -1) + strlen(HEADER("a", "gauge") "a "), &end);
+		assert_true(*end == '\n' && fabs(read - value) <= 1e-14 * fabs(value));
+		evbuffer_free(out);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 	        cmocka_unit_test(samples_are_grouped_by_family),
+	        cmocka_unit_test(numbers_read_back_as_they_were),
 	        cmocka_unit_test(tags_cannot_pose_as_our_labels),
 	        cmocka_unit_test(clashing_families_are_left_out),
 	        cmocka_unit_test(two_metrics_never_share_a_series),
