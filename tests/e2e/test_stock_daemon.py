@@ -101,7 +101,8 @@ def test_dotnet_counters_keeps_working_on_a_watched_process(sandbox, require, co
     daemon = sandbox.start_daemon("--config", sandbox.dir / "config")
     family = "dotnet_gc_collections_total" if configuration else METHODS
     daemon.wait_until(lambda: all(exported(sandbox, family, each.pid) for each in (target, monitored)), "watching")
-    selection = ("--counters", "System.Runtime,Demo-Target,Demo.Meter[temperature]")
+    # Untagged ones, since its monitor fails on the odd tags of the others.
+    selection = ("--counters", "System.Runtime,Demo-Target[requests],Demo.Meter[temperature]")
 
     names = ("dotnet.jit.compiled_methods", "temperature", "Requests")
     recording = sandbox.dir / "counter.csv"
