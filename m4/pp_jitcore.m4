@@ -18,6 +18,10 @@ AC_DEFUN([PP_JITCORE], [
   AC_DEFINE_UNQUOTED([CLASS_LIBRARY_DIR], ["$with_class_library"], [Default folder of mscorlib.dll.])
   AS_CASE([$host_cpu],
     [x86_64], [jit_target=x64],
+    [aarch64], [jit_target=arm64],
+    [arm | armv7* | armv8l], [jit_target=armv7],
     [AC_MSG_ERROR([there is no code generator for $host_cpu])])
   AM_CONDITIONAL([TARGET_X64], [test "$jit_target" = x64])
+  AM_CONDITIONAL([TARGET_ARM64], [test "$jit_target" = arm64])
+  AM_CONDITIONAL([TARGET_ARMV7], [test "$jit_target" = armv7])
 ])

@@ -1,4 +1,5 @@
 dnl What the tests need.
 AC_DEFUN([PP_TESTS], [
   PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([no cmocka: "make check" will fail])])
+  AC_ARG_VAR([EMULATOR], [the command that runs programs built for another CPU, for the tests])
 ])

@@ -3,6 +3,8 @@ import fcntl
 import hashlib
 import json
 import os
+import re
+import shlex
 import shutil
 import signal
 import socket
@@ -24,11 +26,31 @@ Environment = Optional[Mapping[str, str]]
 T = TypeVar("T")
 
 
+def configured(variable: str) -> str:
+    """The value that configure gave a variable of the Makefile."""
+    makefile = BUILD / "Makefile"
+    found = re.search(rf"^{variable} = (.*)$", makefile.read_text() if makefile.exists() else "", re.MULTILINE)
+    return found[1] if found else ""
+
+
+EMULATOR = configured("EMULATOR")  # Empty unless the programs are built for another CPU.
+
+
+def emulated(binary: Path) -> Path:
+    """A script of the same name that becomes the emulator running the program."""
+    script = BUILD / ".emulated" / binary.name
+    script.parent.mkdir(exist_ok=True)
+    draft = script.with_name(f"{binary.name}.{os.getpid()}")
+    draft.write_text(f'#!/bin/sh\nexec {EMULATOR} {shlex.quote(str(binary))} "$@"\n')
+    draft.chmod(0o755)
+    return draft.replace(script)
+
+
 def program(name: str) -> Path:
     """The path of a built program, given by its name or by its path in the build folder."""
     for candidate in (BUILD / name, *BUILD.glob(f"[!.]*/{name}")):
         if candidate.is_file():
-            return candidate
+            return emulated(candidate) if EMULATOR else candidate
     raise FileNotFoundError(f"{name} has not been built in {BUILD}")
 
 
