@@ -261,6 +261,7 @@ static void run_loop(struct daemon *daemon)
 	event_base_dispatch(daemon->base);
 	mask_signals(SIG_BLOCK);
 	sd_notify(false, "STOPPING=1");
+	otlp_flush(daemon->otlp);
 	event_free(watchdog);
 	for (size_t i = 0; i < SIGNAL_COUNT; i++)
 		event_free(signals[i]);
@@ -299,7 +300,6 @@ static void assemble(struct daemon *daemon, const struct config *config)
 
 static void dismantle(struct daemon *daemon)
 {
-	otlp_flush(daemon->otlp);
 	otlp_free(daemon->otlp);
 	if (daemon->http)
 		http_server_free(daemon->http);

@@ -87,9 +87,12 @@ bool listeners_open(struct listeners *listeners, const struct config *config)
 	}
 	if (listeners->http < 0 && config->listen && !bind_http(listeners, config->listen))
 		return false;
-	/* Connections inherit this. Without it, a response's last segment waits for a delayed ACK. */
-	if (listeners->http >= 0)
+	/* Connections inherit these: no response waits for a delayed ACK, and no silent stream outlives its
+	 * peer. */
+	if (listeners->http >= 0) {
 		setsockopt(listeners->http, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+		setsockopt(listeners->http, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+	}
 	return listeners->control >= 0 || bind_control(listeners, config->socket);
 }
 

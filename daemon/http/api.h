@@ -14,6 +14,6 @@ struct api {
 };
 
 /* An http_handler_fn whose context is a struct api. */
-void api_handle(void *api, struct exchange *exchange);
+void api_handle(void *context, struct exchange *exchange);
 
 #endif

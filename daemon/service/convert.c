@@ -125,7 +125,7 @@ static Pp__Series *convert_series(struct obstack *arena, const struct series *fr
 }
 
 Pp__Process *convert_process(struct obstack *arena, const struct process *process,
-                             const struct collect_subscription *selection)
+                             const struct collect_subscription *selection, bool with_distributions)
 {
 	uint64_t now_ns = monotonic_now_ns();
 	Pp__Process *to = arena_message(arena, &pp__process__descriptor);
@@ -146,6 +146,8 @@ Pp__Process *convert_process(struct obstack *arena, const struct process *proces
 	to->series = ARENA_ARRAY(arena, Pp__Series *, process->series.count);
 	for (size_t i = 0; i < process->series.count; i++) {
 		const struct series *from = process->series.items[i];
+		if (from->distribution && !with_distributions)
+			continue;
 		if (selection ? !collect_subscription_selects(selection, from)
 		              : !series_is_standing(process, from))
 			continue;

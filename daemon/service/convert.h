@@ -28,6 +28,6 @@ bool series_is_standing(const struct process *process, const struct series *seri
 
 /* With the series that `selection` selects or, if that is NULL, the standing ones. */
 Pp__Process *convert_process(struct obstack *arena, const struct process *process,
-                             const struct collect_subscription *selection);
+                             const struct collect_subscription *selection, bool with_distributions);
 
 #endif

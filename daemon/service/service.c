@@ -8,12 +8,15 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <utlist.h>
 
 #include "daemon/service/convert.h"
 #include "proto/ipc.h"
 
-enum { WORST_KEPT = 16, GATHERED_MAX = 64 << 20 };
+enum { WORST_KEPT = 16, GATHERED_MAX = 64 << 20, FIRST_LIST_LAG_MS = 100 };
+/* Streams of the whole list slow down rather than take over a fifth of the loop's time together. */
+enum { LIST_COST_FACTOR = 5 };
 
 /* A runtime that has only just started may not have been found yet. */
 static const struct timeval discovery_grace = {.tv_sec = 1, .tv_usec = 200000};
@@ -105,7 +108,8 @@ static void free_call(struct service_call *call)
 static Pp__Process *describe(struct obstack *arena, const struct service_call *call,
                              const struct process *process)
 {
-	Pp__Process *message = convert_process(arena, process, call->selects ? call->subscription : NULL);
+	Pp__Process *message =
+	        convert_process(arena, process, call->selects ? call->subscription : NULL, call->target);
 	struct watched *watched = watched_of(process);
 	if (!call->caller.sees_command_line)
 		message->command_line = (char *)"";
@@ -201,18 +205,26 @@ static void send_list(struct service_call *call, bool last)
 
 static void watch_all(struct service_call *call)
 {
-	unsigned interval_ms = call->service->interval_ms ? call->service->interval_ms : 1000;
-	struct timeval pace = {.tv_sec = interval_ms / 1000, .tv_usec = interval_ms % 1000 * 1000};
+	uint64_t interval_ms = call->service->interval_ms ? call->service->interval_ms : 1000;
 	if (call->request->interval_seconds)
-		pace = (struct timeval){.tv_sec = call->request->interval_seconds};
+		interval_ms = call->request->interval_seconds * UINT64_C(1000);
 	/* A collector made for this call samples in step with it; lagging a little gives each list new
 	 * values. */
-	static const struct timeval lag = {.tv_usec = 100000};
 	if (call->state == CALL_NEW)
-		timeradd(&pace, &lag, &pace);
+		interval_ms += FIRST_LIST_LAG_MS;
 	call->state = CALL_RUNNING;
-	evtimer_add(call->wake, &pace);
+
+	size_t watchers = 0;
+	for (const struct service_call *other = call->service->calls; other; other = other->next)
+		watchers += other->state == CALL_RUNNING && !other->target;
+	clock_t began = clock();
 	send_list(call, false);
+	uint64_t fair_ms =
+	        (uint64_t)(clock() - began) * watchers * LIST_COST_FACTOR / (CLOCKS_PER_SEC / 1000);
+	uint64_t pace_ms = fair_ms > interval_ms ? fair_ms : interval_ms;
+	if (call->state != CALL_OVER)
+		event_add(call->wake,
+		          &(struct timeval){(time_t)(pace_ms / 1000), (suseconds_t)(pace_ms % 1000 * 1000)});
 }
 
 /* Streams of one process. */

@@ -203,3 +203,19 @@ def test_a_pitch_from_another_network_namespace_needs_tls_and_the_token(sandbox)
                f"c.request('POST', '/api/v1/processes/{worker.pid}/pitch', None, {AUTHORIZED}); "
                f"r = c.getresponse(); print(r.status, r.read())")
     assert "403 b'{\"error\":\"this needs TLS" in sandbox.run(*there, "/usr/bin/python3", "-c", request).stdout
+
+
+def test_a_target_killed_during_a_pitch_and_a_caller_that_leaves_are_both_logged(sandbox):
+    daemon = Daemon(sandbox, "--token-file", write_token(sandbox))
+    worker = start_worker(sandbox)
+    daemon.wait_for_processes(worker.pid)
+    worker.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, worker.pid, os.WSTOPPED)
+    request = f"POST /api/v1/processes/{worker.pid}/pitch HTTP/1.0\r\nAuthorization: Bearer {TOKEN}\r\n\r\n".encode()
+    with daemon.connect(request) as patient:
+        daemon.connect(request).close()
+        daemon.process.wait_for_output("the caller left before the answer")
+        worker.kill()
+        assert patient.makefile("rb").readline().startswith(b"HTTP/1.0 502")
+    assert f"pitch of pid {worker.pid}: failed: worker" in daemon.process.error_output()
+    daemon.wait_for_processes()
