@@ -1,11 +1,18 @@
 #include "jitcore/runtime/icall.h"
 
 #include "jitcore/runtime/corlib.h"
+#include "jitcore/runtime/varargs.h"
 
 #include <string.h>
 
 static const struct icall *const own_tables[] = {
-        collector_icalls, delegate_icalls, async_delegate_icalls, stack_icalls, interop_icalls, NULL,
+        collector_icalls,
+        delegate_icalls,
+        async_delegate_icalls,
+        stack_icalls,
+        interop_icalls,
+        vararg_icalls,
+        NULL,
 };
 
 /* Finds the row for a method or, if there is none, for the entry point `name`. */

@@ -27,6 +27,13 @@ struct array {
 	_Alignas(8) uint8_t data[];
 };
 
+/* System.TypedReference */
+struct typed_reference {
+	struct type *type;
+	void *variable;
+	struct type *class; /* the same */
+};
+
 enum { VTABLE_ANCESTORS = 8 };
 
 /* In low memory. Any type but an open one may have a vtable, as the handle that compiled code passes. */

@@ -329,6 +329,19 @@ bool assembly_take_missing_reference(struct assembly **referrer, uint32_t *row)
 	return *referrer != NULL;
 }
 
+struct type *assembly_initializer(struct assembly *assembly)
+{
+	struct error ignored;
+
+	if (assembly->has_no_initializer || assembly->whole)
+		return NULL;
+	struct type *module = type_from_definition(assembly, 1, &ignored);
+	if (module && type_class_constructor(module))
+		return module;
+	assembly->has_no_initializer = true;
+	return NULL;
+}
+
 struct method *assembly_entry_point(struct assembly *assembly, struct error *error)
 {
 	if (token_table(assembly->image.entry_token) == TABLE_METHOD)

@@ -9,7 +9,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static __thread unsigned lock_depth __attribute__((tls_model("initial-exec")));
 static struct arena permanent;
-static struct intern_set lists;
+static struct intern_set lists, records;
 
 void types_lock(void)
 {
@@ -96,6 +96,40 @@ void *intern_add(struct intern_set *set, uint32_t hash, void *entry, struct erro
 		return NULL;
 	place(set, hash, entry);
 	return entry;
+}
+
+struct record {
+	uint64_t size;
+	uint8_t bytes[];
+};
+
+static bool record_matches(const void *entry, const void *key)
+{
+	const struct record *record = entry;
+
+	return record->size == blob_left(key) &&
+	       memcmp(record->bytes, ((const struct blob *)key)->next, blob_left(key)) == 0;
+}
+
+void *intern_bytes(const void *bytes, size_t size, struct error *error)
+{
+	struct blob key = {bytes, (const uint8_t *)bytes + size, false};
+	uint32_t hash = 0;
+
+	for (const uint8_t *next = key.next; next < key.end; next++)
+		hash = (hash ^ *next) * 0x01000193U;
+	types_lock();
+	struct record *record = intern_find(&records, hash, record_matches, &key);
+	if (!record) {
+		record = types_alloc(sizeof(*record) + size, error);
+		if (record) {
+			record->size = size;
+			memcpy(record->bytes, bytes, size);
+		}
+		record = intern_add(&records, hash, record, error);
+	}
+	types_unlock();
+	return record ? record->bytes : NULL;
 }
 
 struct list_key {

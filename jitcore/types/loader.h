@@ -65,6 +65,7 @@ struct assembly {
 	struct image image;
 	const char *name, *path;
 	struct assembly *_Atomic next;
+	_Atomic bool has_no_initializer; /* as far as is known */
 	uint32_t name_mask;
 	uint32_t *name_index; /* TypeDef and ExportedType tokens by name; under the lock */
 	struct token_chunk *_Atomic *_Atomic resolved[TABLE_COUNT];
@@ -94,6 +95,8 @@ void *intern_find(const struct intern_set *set, uint32_t hash,
                   bool (*matches)(const void *entry, const void *key), const void *key);
 /* Returns the entry, or NULL. */
 void *intern_add(struct intern_set *set, uint32_t hash, void *entry, struct error *error);
+/* The one permanent copy of those bytes. */
+void *intern_bytes(const void *bytes, size_t size, struct error *error);
 const struct type_list *type_list_intern(struct type *const *types, unsigned count, struct error *error);
 
 static inline uint32_t hash_pointer(uint32_t hash, const void *pointer)
@@ -210,6 +213,9 @@ const struct type_list *read_type_list(struct scope *scope, struct blob *blob, s
 const struct signature *read_signature(struct scope *scope, struct blob blob, struct error *error);
 struct type *read_field_type(struct scope *scope, struct blob blob, struct error *error);
 
+/* The same signature with one more parameter, and the default convention. */
+const struct signature *signature_extend(const struct signature *signature, struct type *last,
+                                         struct error *error);
 /* The same signature with the C calling convention. */
 const struct signature *signature_unmanaged(const struct signature *signature, struct error *error);
 
@@ -231,6 +237,10 @@ static inline struct signature_head read_signature_head(struct blob *blob)
 struct type *resolve_type(struct scope *scope, uint32_t token, struct error *error);
 struct method *resolve_method(struct scope *scope, uint32_t token, struct error *error);
 bool resolve_token(struct scope *scope, uint32_t token, struct token_target *target, struct error *error);
+
+/* The parameters of a vararg method, then the extra ones that the token adds in the body of `caller`. */
+const struct signature *call_site_signature(struct method *method, struct method *caller, uint32_t token,
+                                            struct error *error);
 
 /* member.c */
 struct row_range type_field_rows(const struct type *type);

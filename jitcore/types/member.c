@@ -122,6 +122,7 @@ static struct method *new_definition(struct type *owner, uint32_t row, struct er
 	method->attributes = attributes;
 	method->impl_attributes = (uint16_t)image_cell(image, METHOD_DEF_IMPL_FLAGS, row);
 	method->generic_parameter_count = (uint16_t)head.generic_count;
+	method->is_vararg = (head.flags & SIGNATURE_CONVENTION) == SIGNATURE_VARARG;
 	method->definition = method;
 	return method;
 }
@@ -171,6 +172,7 @@ static struct method *new_specialization(const struct specialization *key, struc
 	method->attributes = key->definition->attributes;
 	method->impl_attributes = key->definition->impl_attributes;
 	method->generic_parameter_count = key->definition->generic_parameter_count;
+	method->is_vararg = key->definition->is_vararg;
 	method->definition = key->definition;
 	method->arguments = key->arguments;
 	return method;

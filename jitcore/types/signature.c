@@ -128,6 +128,23 @@ const struct signature *signature_intern(bool has_this, struct type *result, str
 	return NULL;
 }
 
+const struct signature *signature_extend(const struct signature *signature, struct type *last,
+                                         struct error *error)
+{
+	struct type **parameters = calloc(signature->count + 1U, sizeof(*parameters));
+
+	if (!parameters) {
+		error_set(error, ERROR_OUT_OF_MEMORY, "out of memory while loading types");
+		return NULL;
+	}
+	memcpy(parameters, signature->parameters, signature->count * sizeof(*parameters));
+	parameters[signature->count] = last;
+	signature = signature_intern(signature->has_this, signature->result, parameters,
+	                             signature->count + 1U, error);
+	free(parameters);
+	return signature;
+}
+
 const struct signature *signature_unmanaged(const struct signature *signature, struct error *error)
 {
 	return intern(&(struct signature_key){false, SIGNATURE_C, signature->count, signature->result,

@@ -147,6 +147,17 @@ static uint32_t find_method_row(const struct type *type, const struct wanted *wa
 	return 0;
 }
 
+/* `types` starts at the result of a signature that has been read without error. */
+static uint32_t count_fixed_parameters(struct scope *scope, struct blob types, uint32_t count)
+{
+	struct error ignored;
+	uint32_t fixed = 0;
+
+	while (read_type(scope, &types, &ignored) && fixed < count && blob_peek(&types) != ELEMENT_SENTINEL)
+		fixed++;
+	return fixed;
+}
+
 /* Returns a tagged member, or 0. */
 static uintptr_t find_member(struct assembly *assembly, uint32_t row, struct type *parent,
                              struct error *error)
@@ -163,6 +174,8 @@ static uintptr_t find_member(struct assembly *assembly, uint32_t row, struct typ
 		wanted.signature = read_signature(&scope, blob, error);
 	if (!wanted.field_type && !wanted.signature)
 		return 0;
+	if (!is_field && wanted.signature->convention == SIGNATURE_VARARG)
+		wanted.head.count = count_fixed_parameters(&scope, ahead, wanted.head.count);
 	struct method *accessor = !is_field && type_is_array(parent)
 	                                  ? type_find_method(parent, wanted.name, wanted.signature->count)
 	                                  : NULL;
@@ -223,7 +236,7 @@ static bool resolve_member_ref(struct scope *scope, uint32_t token, struct token
 		return true;
 	uint32_t parent_token = image_token(&assembly->image, MEMBER_REF_PARENT, token_row(token));
 	if (token_table(parent_token) == TABLE_METHOD)
-		return error_set(error, ERROR_NOT_SUPPORTED, "calls with __arglist are not supported");
+		return resolve_token(scope, parent_token, target, error);
 	struct scope inner = {assembly, scope->type_arguments, scope->method_arguments, false,
 	                      scope->nesting};
 	struct type *parent = resolve_type(&inner, parent_token, error);
@@ -316,6 +329,23 @@ bool resolve_token(struct scope *scope, uint32_t token, struct token_target *tar
 		target->type = resolve_type(scope, token, error);
 		return target->type != NULL;
 	}
+}
+
+const struct signature *call_site_signature(struct method *method, struct method *caller, uint32_t token,
+                                            struct error *error)
+{
+	const struct signature *declared = method_signature(method, error);
+	struct scope scope;
+
+	if (!declared || caller->dynamic || token_table(token) != TABLE_MEMBER_REF)
+		return declared;
+	if (!scope_of_method(&scope, caller, error))
+		return NULL;
+	const struct signature *site = read_signature(
+	        &scope, image_blob(&scope.assembly->image, MEMBER_REF_SIGNATURE, token_row(token)), error);
+	if (site && (site->count < declared->count || site->has_this != declared->has_this))
+		return bad_metadata(scope.assembly, "call site", token, error);
+	return site;
 }
 
 /* Whether the token's meaning is cached, and the same in every scope. Most tokens in IL are. */

@@ -129,6 +129,7 @@ struct method {
 	uint32_t token;                       /* 0 for array accessors and dynamic methods */
 	uint16_t attributes, impl_attributes; /* MethodAttributes, MethodImplAttributes */
 	uint16_t generic_parameter_count;
+	bool is_vararg;
 	_Atomic int32_t slot_plus_two;             /* private: 0 until it is known */
 	const struct signature *_Atomic signature; /* private: see method_signature() */
 	struct method *definition;                 /* the MethodDef with nothing substituted; may be itself */
@@ -187,6 +188,8 @@ struct assembly *assembly_load_bytes(const void *bytes, size_t size, struct erro
 const char *assembly_simple_name(const struct assembly *assembly);
 const char *assembly_path(const struct assembly *assembly);          /* "" when loaded from bytes */
 bool assembly_wraps_thrown_objects(const struct assembly *assembly); /* WrapNonExceptionThrows */
+/* The type whose class constructor must run before any of the assembly's code; NULL for most. */
+struct type *assembly_initializer(struct assembly *assembly);
 struct method *assembly_entry_point(struct assembly *assembly, struct error *error);
 /* `name` may be nested: "Outer/Inner". */
 struct type *assembly_find_type(struct assembly *assembly, const char *space, const char *name,

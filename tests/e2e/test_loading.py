@@ -76,3 +76,44 @@ def test_damaged_method_is_a_bad_image_when_it_is_called(sandbox, greeter, user)
     result = sandbox.run_managed(user, check=False)
     assert result.returncode > 0
     assert "BadImageFormatException" in result.stderr and "bad string token" in result.stderr
+
+
+# What mcs cannot write: a reference to netstandard, a module initializer and rarer kinds of override.
+OVERRIDES = """
+.assembly extern netstandard { .ver 2:0:0:0 }
+.assembly overrides {}
+.field static string ready
+.method private static specialname rtspecialname void .cctor() { ldstr "initialized" stsfld string ready ret }
+.class interface abstract IShape { %s }
+.class interface abstract IRound implements IShape { %s }
+.class Plain extends [netstandard]System.Object implements IShape { %s }
+.class Ball extends Plain implements IRound { %s }
+.class Base extends [netstandard]System.Object implements IShape { %s }
+.class Renamed extends Base { %s }
+.class Further extends Renamed { %s }
+.class Hiding extends Base { %s }
+.class Again extends Hiding implements IShape { %s }
+.method static void Main() {
+  .entrypoint
+  ldsfld string ready call void [netstandard]System.Console::WriteLine(string)
+  %s
+  ret
+}"""
+
+
+def test_overrides_and_module_initializer_through_netstandard(sandbox, require):
+    def method(flags, name, text, overrides=None):
+        clause = f".override {overrides}" if overrides else ""
+        return f'.method public virtual {flags} instance string {name}() {{ {clause} ldstr "{text}" ret }}'
+
+    new = ".method public specialname rtspecialname instance void .ctor() { ret }"
+    expected = {"Plain": "default", "Ball": "round", "Base": "base", "Renamed": "renamed", "Further": "further",
+                "Hiding": "base", "Again": "hiding"}
+    calls = "".join(f"""newobj instance void {name}::.ctor() callvirt instance string IShape::Name()
+                        call void [netstandard]System.Console::WriteLine(string)\n""" for name in expected)
+    (sandbox.dir / "overrides.il").write_text(OVERRIDES % (
+        method("newslot", "Name", "default"), method("final", "Round", "round", "IShape::Name"), new, new,
+        new + method("newslot", "Name", "base"), new + method("newslot", "Other", "renamed", "Base::Name"),
+        new + method("", "Other", "further"), new + method("newslot", "Name", "hiding"), new, calls))
+    sandbox.run(require(shutil.which("ilasm"), "mono-devel"), "overrides.il")
+    assert sandbox.run_managed("overrides.exe").stdout.split() == ["initialized", *expected.values()]

@@ -97,6 +97,12 @@ static void scan_instructions(struct importer *im)
 		switch (il.action) {
 		case IL_invalid:
 			importer_reject(im, "an unknown or truncated instruction");
+		case IL_argument_list:
+			note_variable(im,
+			              &(struct il_instruction){IL_load_variable, VARIABLE_ARGUMENT, il.next,
+			                                       im->frame->body.argument_count - 1},
+			              is_straight);
+			break;
 		case IL_load_variable:
 		case IL_store_variable:
 		case IL_variable_address:

@@ -140,8 +140,9 @@ void import_variable_address(struct importer *im, const struct il_instruction *i
 	push(im, variable_of(im, il)->home);
 }
 
+/* The runtime describes the list as a last argument. */
 void import_argument_list(struct importer *im, const struct il_instruction *il)
 {
 	(void)il;
-	importer_reject(im, "methods that take __arglist are not supported");
+	push(im, read_variable(im, &im->frame->variables[im->frame->body.argument_count - 1]));
 }

@@ -1,6 +1,7 @@
 /* Queries about method bodies and calls. */
 #include "jitcore/runtime/jit/host.h"
 #include "jitcore/runtime/stubs.h"
+#include "jitcore/runtime/varargs.h"
 
 #include <string.h>
 
@@ -32,7 +33,7 @@ static bool describe_initialization(struct host *host, struct method *method, st
 bool answer_body(struct host *host, const struct question *question, struct body_answer *answer)
 {
 	struct method *method = from_handle(question->subject);
-	const struct signature *signature = method_signature(method, &host->error);
+	const struct signature *signature = method_code_signature(method, &host->error);
 	struct method_body body;
 
 	if (!signature || !method_read_body(method, host->scratch, &body, &host->error))
@@ -73,6 +74,14 @@ static bool describe_method(struct host *host, struct method *method, struct cal
 	return describe_signature(host, method_signature(method, &host->error), answer);
 }
 
+/* The initializer runs when a method is first entered, which inlining would skip. */
+static bool awaits_module_initializer(const struct method *method)
+{
+	const struct type *module = assembly_initializer(method->owner->assembly);
+
+	return module && !(module->vtable && module->vtable->is_initialized);
+}
+
 static void describe_inlining(struct host *host, struct method *method, struct call_answer *answer)
 {
 	enum { JMP = 0x27, RET = 0x2a, THROW = 0x7a, REQUIRES_SECURITY_OBJECT = 0x8000 };
@@ -86,7 +95,8 @@ static void describe_inlining(struct host *host, struct method *method, struct c
 		return;
 	answer->never_returns = body.il[body.il_size - 1] == THROW && !memchr(body.il, RET, body.il_size) &&
 	                        !memchr(body.il, JMP, body.il_size);
-	if (body.clause_count || answer->intrinsic == INTRINSIC_NEEDS_CALLER ||
+	if (body.clause_count || awaits_module_initializer(method) ||
+	    answer->intrinsic == INTRINSIC_NEEDS_CALLER ||
 	    method->impl_attributes & METHOD_IMPL_NO_INLINING ||
 	    (method->dynamic && method->dynamic->is_collectible))
 		return;
@@ -241,6 +251,19 @@ static bool describe_read_only_call(struct host *host, struct method *method, st
 	return stub && describe_direct_call(host, stub, answer);
 }
 
+static bool describe_vararg_call(struct host *host, const struct question *question, struct method *method,
+                                 struct call_answer *answer)
+{
+	if (question->variant == CALL_POINTER || question->other)
+		return error_set(&host->error, ERROR_NOT_SUPPORTED,
+		                 "%s takes __arglist, so it can only be called plainly.", method->name);
+	struct method *stub =
+	        vararg_stub(method, from_handle(question->subject), question->token,
+	                    question->variant == CALL_VIRTUAL && can_be_overridden(method), &host->error);
+	return stub && (question->variant == CALL_NEW ? describe_construction
+	                                              : describe_direct_call)(host, stub, answer);
+}
+
 bool answer_call(struct host *host, const struct question *question, struct call_answer *answer)
 {
 	struct token_target target;
@@ -257,6 +280,8 @@ bool answer_call(struct host *host, const struct question *question, struct call
 	    (target.method->generic_parameter_count && !target.method->arguments))
 		return error_set(&host->error, ERROR_INVALID_PROGRAM,
 		                 "The generic method %s is used without arguments.", target.method->name);
+	if (target.method->is_vararg)
+		return describe_vararg_call(host, question, target.method, answer);
 	switch (question->variant) {
 	case CALL_NEW:
 		return describe_construction(host, target.method, answer);

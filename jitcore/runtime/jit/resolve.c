@@ -1,5 +1,6 @@
 /* Where a call goes that found no code: first calls, calls after a pitch, and first virtual calls. */
 #include "jitcore/runtime/dispatch.h"
+#include "jitcore/runtime/invoke.h"
 #include "jitcore/runtime/jit/tiering.h"
 #include "jitcore/runtime/methods.h"
 #include "jitcore/runtime/reflection/reflection.h"
@@ -17,8 +18,12 @@ static _Noreturn void throw_for_method(struct method *method, const struct error
 
 static const void *enter_method(struct entry_cell *cell)
 {
+	struct type *module = assembly_initializer(cell->method->owner->assembly);
 	const struct error *missing_assembly = NULL;
 	struct error error;
+
+	if (module)
+		class_initialize(module);
 	const void *entry = tiering_enter(cell, &missing_assembly, &error);
 
 	while (missing_assembly && assembly_resolve_missing(missing_assembly))

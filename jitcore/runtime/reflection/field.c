@@ -2,13 +2,6 @@
 #include "jitcore/compiler/helpers.h"
 #include "jitcore/runtime/reflection/internal.h"
 
-/* System.TypedReference */
-struct typed_reference {
-	struct type *type;
-	void *variable;
-	struct type *class;
-};
-
 /* `data` is the first instance field of what holds the field. */
 static void *field_address(struct field *field, void *data)
 {

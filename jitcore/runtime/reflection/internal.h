@@ -10,13 +10,15 @@
 #include "jitcore/runtime/throw.h"
 #include "jitcore/types/loader.h"
 
-#define REFLECTION_TABLES(X)                                                                           \
-	X(type)                                                                                        \
-	X(members)                                                                                     \
-	X(method)                                                                                      \
-	X(field)                                                                                       \
-	X(property) X(invoke) X(enum) X(type_name) X(attribute) X(assembly) X(assembly_name) X(module) \
-	        X(domain) X(dynamic) X(builder)
+#define REFLECTION_TABLES(X)                                                                          \
+	X(type)                                                                                       \
+	X(members)                                                                                    \
+	X(method)                                                                                     \
+	X(field)                                                                                      \
+	X(property)                                                                                   \
+	X(invoke)                                                                                     \
+	X(enum) X(type_name) X(attribute) X(assembly) X(assembly_name) X(module) X(domain) X(dynamic) \
+	        X(builder)
 
 #define AS_DECLARATION(name) extern const struct icall reflection_##name##_icalls[];
 REFLECTION_TABLES(AS_DECLARATION)
@@ -105,7 +107,7 @@ char *read_counted_text(struct blob *blob, size_t *length);
 /* property.c. A property or an event of one type. Interned. */
 struct association {
 	struct type *owner;
-	uint32_t token;
+	uintptr_t token; /* as wide as leaves no padding */
 };
 
 enum accessor_kind { SETTER = 1, GETTER = 2, OTHER_ACCESSOR = 4, ADDER = 8, REMOVER = 16, RAISER = 32 };

@@ -98,6 +98,9 @@ static struct object *invoke_method(struct object *info, struct object *self, st
 	if (constructs && method->owner->attributes & TYPE_ATTRIBUTE_ABSTRACT)
 		*refusal = exception_new("System", "MemberAccessException",
 		                         "Cannot create an instance of an abstract class.");
+	else if (method->is_vararg)
+		*refusal = exception_new("System", "NotSupportedException",
+		                         "A method that takes __arglist cannot be invoked.");
 	else if (strcmp(method->name, ".cctor") == 0)
 		class_initialize(method->owner);
 	else

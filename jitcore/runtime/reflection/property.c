@@ -1,33 +1,11 @@
 /* Properties and events: names that are associated with accessor methods. */
 #include "jitcore/runtime/reflection/internal.h"
 
-static struct intern_set associations;
-
-static bool association_matches(const void *entry, const void *key)
-{
-	const struct association *first = entry, *second = key;
-
-	return first->owner == second->owner && first->token == second->token;
-}
-
-static struct association *intern(struct association wanted, struct error *error)
-{
-	uint32_t hash = hash_pointer(wanted.token, wanted.owner);
-
-	types_lock();
-	struct association *found = intern_find(&associations, hash, association_matches, &wanted);
-	if (!found) {
-		found = types_alloc(sizeof(*found), error);
-		found = found ? intern_add(&associations, hash, memcpy(found, &wanted, sizeof(wanted)), error)
-		              : NULL;
-	}
-	types_unlock();
-	return found;
-}
-
 struct association *association_of(struct type *owner, uint32_t token)
 {
-	return MUST(intern((struct association){owner, token}, &error_));
+	struct association wanted = {owner, token};
+
+	return MUST(intern_bytes(&wanted, sizeof(wanted), &error_));
 }
 
 /* The two maps need not be sorted. */

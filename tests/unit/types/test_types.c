@@ -166,7 +166,7 @@ static void loads_all_of_a_library(void **state)
 		struct token_target target;
 		bool is_found = resolve_token(&(struct scope){.assembly = assembly},
 		                              make_token(TABLE_MEMBER_REF, row), &target, &error);
-		CHECK(is_found || error.kind == ERROR_NOT_SUPPORTED);
+		CHECK(is_found);
 	}
 	arena_release(&scratch);
 }

@@ -76,7 +76,7 @@ struct method *dynamic_method_of(struct object *maker)
 	return method;
 }
 
-static const struct signature *call_site_signature(struct object *helper)
+static const struct signature *signature_of_helper(struct object *helper)
 {
 	unsigned managed = FIELD(helper, uint32_t, "callConv"),
 	         unmanaged = FIELD(helper, uint32_t, "unmanagedCallConv");
@@ -97,7 +97,7 @@ static struct token_target target_of(struct object *reference)
 		return (struct token_target){.kind = TARGET_FIELD, .field = field_of_object(reference)};
 	if (object_type(reference) == EMIT_TYPE("SignatureHelper"))
 		return (struct token_target){.kind = TARGET_SIGNATURE,
-		                             .signature = call_site_signature(reference)};
+		                             .signature = signature_of_helper(reference)};
 	return (struct token_target){.kind = TARGET_METHOD, .method = method_of_object(reference)};
 }
 
