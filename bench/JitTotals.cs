@@ -1,4 +1,4 @@
-// Runs a program under stock .NET, and then prints the IL bytes and the seconds that its compilations took.
+// Runs a program under stock .NET, and then prints the IL bytes and the 100 ns ticks that its compilations took.
 using System;
 using System.Reflection;
 
@@ -14,7 +14,9 @@ static class JitTotals
         MethodInfo main = Assembly.LoadFrom(args[0]).EntryPoint;
         var rest = new string[args.Length - 1];
         Array.Copy(args, 1, rest, 0, rest.Length);
+        AppDomain.CurrentDomain.ProcessExit += delegate {
+            Console.Error.WriteLine(Total("GetCompiledILBytes") + " " + ((TimeSpan)Total("GetCompilationTime")).Ticks);
+        };
         main.Invoke(null, new object[] { rest });
-        Console.Error.WriteLine(Total("GetCompiledILBytes") + " " + ((TimeSpan)Total("GetCompilationTime")).Ticks);
     }
 }

@@ -12,6 +12,8 @@ enum {
 	OBJECT_HEADER_SIZE = 8,
 	STRING_LENGTH_OFFSET = OBJECT_HEADER_SIZE,
 	STRING_CHARS_OFFSET = STRING_LENGTH_OFFSET + 4,
+	ARRAY_BOUNDS_OFFSET =
+	        OBJECT_HEADER_SIZE, /* points to a 32-bit length and lower bound for each dimension */
 	ARRAY_LENGTH_OFFSET = OBJECT_HEADER_SIZE + sizeof(void *),
 	ARRAY_DATA_OFFSET = OBJECT_HEADER_SIZE + 2 * sizeof(void *),
 };
@@ -19,6 +21,7 @@ enum {
 /* What is the same for every compilation in a process. Offsets are in bytes. */
 struct runtime_layout {
 	low_address helper_cells[HELPER_COUNT];
+	low_address object_vtable;
 	low_address resolve_cell; /* its code is the resolve thunk */
 	int32_t thread_offset;    /* of `arch_thread` from the CPU's thread pointer */
 	uint32_t thread_free_lists;

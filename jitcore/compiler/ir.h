@@ -117,8 +117,9 @@ enum alias {
 	ALIAS_FIELD, /* of the object in[0]: accesses overlap only where their offsets do */
 	ALIAS_ELEMENT,
 	ALIAS_STATIC,
-	ALIAS_RUNTIME,   /* the runtime's own data, such as a free list */
-	ALIAS_IMMUTABLE, /* never written once it can be read */
+	ALIAS_RUNTIME,     /* the runtime's own data, such as a free list */
+	ALIAS_IMMUTABLE,   /* never written once it can be read, and if 32-bit not negative */
+	ALIAS_LOWER_BOUND, /* of an array: never written either */
 };
 
 typedef uint32_t vreg; /* 0 is none */
@@ -180,7 +181,7 @@ struct vreg_info {
 };
 
 struct slot {
-	bool escapes; /* its address is taken; set by the optimizer */
+	bool escapes; /* something else may read it; found by the optimizer */
 	uint32_t size;
 	int32_t frame_offset;
 };

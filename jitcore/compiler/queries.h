@@ -30,6 +30,7 @@ enum {
 	TYPE_IS_REFERENCE = 2,
 	TYPE_IS_NULLABLE = 4,
 	TYPE_MAY_POINT_TO_STACK = 8, /* a byref, a pointer, a native integer, or a struct that may hold one */
+	TYPE_IS_PINNED = 32,         /* of a local: it keeps its object alive to the end */
 	TYPE_IS_FINAL = 16,          /* a reference of this type has exactly this class */
 };
 
@@ -58,7 +59,7 @@ struct body_answer {
 
 struct class_answer {
 	low_address vtable;
-	uint32_t instance_size;
+
 	uint16_t depth;
 	uint8_t free_list;
 	bool is_ancestor_test_enough; /* an object is of this class if its vtable's `ancestors` say so */
@@ -115,6 +116,7 @@ enum intrinsic {
 	INTRINSIC_BYREF_VALUE,
 	INTRINSIC_REINTERPRET,
 	INTRINSIC_ARRAY_LENGTH,
+	INTRINSIC_ARRAY_POSITION,
 	INTRINSIC_STRING_LENGTH,
 	INTRINSIC_STRING_CHAR,
 	INTRINSIC_GET_TYPE,
@@ -178,9 +180,10 @@ struct profile_answer {
 
 /* X(name, answer, spans at its start). `subject` is the method whose IL holds `token`, unless noted. */
 #define QUERIES(X)                                                                                          \
-	X(body, struct body_answer, 3)     /* of the method `subject` */                                    \
-	X(type, struct type_info, 0)       /* of `token`, or of the type `other` */                         \
-	X(class, struct class_answer, 0)   /* of the type `subject`, or with `variant` its vector */        \
+	X(body, struct body_answer, 3) /* of the method `subject` */                                        \
+	X(type, struct type_info, 0)   /* of `token`, or of the type `other` */                             \
+	X(class, struct class_answer,                                                                       \
+	  0) /* of the type `subject`; with `variant`, of a vector of `token` of them */                    \
 	X(leaves, struct leaves_answer, 1) /* the scalar fields of the struct `subject`, flattened */       \
 	X(field, struct field_answer, 0)                                                                    \
 	X(call, struct call_answer, 1)   /* `variant` is an enum call_variant */                            \

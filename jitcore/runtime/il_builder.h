@@ -35,8 +35,11 @@ enum stub_opcode {
 	STUB_BOX = 0x8c,
 	STUB_NEWARR = 0x8d,
 	STUB_LDLEN = 0x8e,
+	STUB_LDELEMA = 0x8f,
 	STUB_LDELEM_REF = 0x9a,
 	STUB_STELEM_REF = 0xa2,
+	STUB_LDELEM = 0xa3,
+	STUB_STELEM = 0xa4,
 	STUB_UNBOX_ANY = 0xa5,
 	STUB_CONV_I = 0xd3,
 	STUB_ENDFINALLY = 0xdc,
@@ -48,6 +51,7 @@ enum stub_opcode {
 	STUB_LDLOCA = 0xfe0d,
 	STUB_STLOC = 0xfe0e,
 	STUB_LOCALLOC = 0xfe0f,
+	STUB_READONLY = 0xfe1e,
 };
 
 struct il_list {

@@ -32,6 +32,7 @@ static bool read_locals(struct method *method, uint32_t token, struct arena *scr
 	if (!locals || !scope_of_method(&scope, method, error))
 		return false;
 	for (uint32_t index = 0; index < count; index++) {
+		body->pinned_locals |= (uint64_t)(blob_peek(&blob) == ELEMENT_PINNED) << index % 64;
 		locals[index] = read_type(&scope, &blob, error);
 		if (!locals[index])
 			return false;

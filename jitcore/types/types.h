@@ -119,6 +119,7 @@ struct method_body {
 	bool init_locals;
 	uint32_t local_count, clause_count;
 	uint32_t locals_token;
+	uint64_t pinned_locals; /* a bit for each, by its index modulo 64 */
 	struct type *const *locals;
 	const struct il_clause *clauses;
 };

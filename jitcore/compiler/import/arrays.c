@@ -90,6 +90,24 @@ struct value load_indexed(struct importer *im, struct value object, struct value
 	return load_element(im, &element, repr);
 }
 
+struct value array_position(struct importer *im, struct value array, const struct value *indices,
+                            uint32_t rank)
+{
+	struct value bounds = load(im, member(array, ARRAY_BOUNDS_OFFSET, ALIAS_IMMUTABLE), REPR_POINTER),
+	             position = {0};
+
+	bounds.flags = VALUE_IS_ACCESSIBLE;
+	for (uint32_t i = 0; i < rank; i++) {
+		struct value length = evaluated(im, load_length(im, bounds, 8 * i));
+		struct value lower = load(im, member(bounds, 8 * i + 4, ALIAS_LOWER_BOUND), REPR_I32);
+
+		struct value index = evaluated(im, binary(im, IR_SUB, indices[i], lower));
+		throw_if(im, COND_UGE, index, length, HELPER_throw_index_out_of_range);
+		position = i ? binary(im, IR_ADD, binary(im, IR_MUL, position, length), index) : index;
+	}
+	return position;
+}
+
 static struct type_info element_type(struct importer *im, const struct il_instruction *il)
 {
 	if (il->parameter == ELEMENT_BY_TOKEN)
@@ -130,6 +148,8 @@ static void store_reference(struct importer *im, struct value value)
 	branch_to(im, COND_EQ, value, pointer_constant(0), fits);
 	struct value wanted = vtable_member(im, load_vtable(im, array), im->unit->layout->vtable_element);
 	branch_to(im, COND_EQ, load_vtable(im, value), wanted, fits);
+	im->block->weight /= 2;
+	branch_to(im, COND_EQ, wanted, constant_value(IR_I32, im->unit->layout->object_vtable), fits);
 	im->block->weight /= 4;
 	index = coerce(im, index, REPR_POINTER);
 	call_helper(im, HELPER_store_element, IR_VOID, array, index, value);
@@ -185,14 +205,15 @@ void import_length(struct importer *im, const struct il_instruction *il)
 
 void import_new_vector(struct importer *im, const struct il_instruction *il)
 {
+	struct question question = {
+	        .subject = type_of_token(im, il).type, .token = UINT32_MAX, .variant = true};
+	struct value length = pop_pointer(im);
 	struct class_answer class;
 
-	require(im,
-	        ask_class(im->unit, (struct question){.subject = type_of_token(im, il).type, .variant = true},
-	                  &class));
-	struct value length = pop_pointer(im);
-	struct value array =
-	        call_helper(im, HELPER_new_vector, IR_POINTER, pointer_constant(class.vtable), length);
+	if (is_constant(&length) && (uint64_t)length.constant < INT32_MAX)
+		question.token = (uint32_t)length.constant;
+	require(im, ask_class(im->unit, question, &class));
+	struct value array = allocate(im, &class, &length);
 	array.flags = VALUE_IS_ACCESSIBLE | VALUE_IS_NOT_NULL;
 	push(im, array);
 }

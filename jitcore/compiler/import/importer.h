@@ -357,10 +357,14 @@ struct class_answer class_of(struct importer *im, handle type);
 struct value load_vtable(struct importer *im, struct value object);
 struct value vtable_member(struct importer *im, struct value vtable, uint32_t offset);
 struct value known_object(uint64_t address, handle class);
+struct value allocate(struct importer *im, const struct class_answer *class, const struct value *length);
 struct value allocate_object(struct importer *im, handle type);
 struct value box_value(struct importer *im, struct value value, const struct type_info *type);
 
 /* arrays.c */
+/* Checks the indices of an array that is not a vector, and gives the number of their element. */
+struct value array_position(struct importer *im, struct value array, const struct value *indices,
+                            uint32_t rank);
 /* An element of an array or a string, its index checked. */
 struct value load_indexed(struct importer *im, struct value object, struct value index,
                           uint32_t length_offset, uint32_t data_offset, enum repr repr);

@@ -119,6 +119,9 @@ bool expand_intrinsic(struct importer *im, const struct call_answer *call, struc
 	case INTRINSIC_ARRAY_LENGTH:
 		*result = load(im, member(arguments[0], ARRAY_LENGTH_OFFSET, ALIAS_IMMUTABLE), REPR_I32);
 		return true;
+	case INTRINSIC_ARRAY_POSITION:
+		*result = array_position(im, arguments[0], arguments + 1, parameter_count(call));
+		return true;
 	case INTRINSIC_STRING_LENGTH:
 		*result = load(im, member(arguments[0], STRING_LENGTH_OFFSET, ALIAS_IMMUTABLE), REPR_I32);
 		return true;

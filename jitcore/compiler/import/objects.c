@@ -32,8 +32,20 @@ struct value known_object(uint64_t address, handle class)
 	return object;
 }
 
-static struct value take_from_free_list(struct importer *im, const struct class_answer *class)
+static struct value call_allocator(struct importer *im, const struct class_answer *class,
+                                   const struct value *length)
 {
+	if (length)
+		return call_helper(im, HELPER_new_vector, IR_POINTER, pointer_constant(class->vtable),
+		                   *length);
+	return call_helper(im, HELPER_new_object, IR_POINTER, pointer_constant(class->vtable));
+}
+
+/* `length` is a vector's, or NULL. */
+struct value allocate(struct importer *im, const struct class_answer *class, const struct value *length)
+{
+	if (!im->unit->is_optimizing || !class->free_list || im->block->is_cold)
+		return call_allocator(im, class, length);
 	struct merge merge = merge_begin(im);
 	struct block *refill = new_cold_block(im);
 	struct value thread = define(im, emit(im, IR_THREAD, IR_POINTER), IR_POINTER);
@@ -48,20 +60,18 @@ static struct value take_from_free_list(struct importer *im, const struct class_
 	struct value header = member(object, 0, ALIAS_RUNTIME);
 	store(im, list, REPR_POINTER, load(im, header, REPR_POINTER));
 	store(im, header, REPR_POINTER, pointer_constant(class->vtable));
+	if (length)
+		store(im, displaced(header, ARRAY_LENGTH_OFFSET), REPR_POINTER, *length);
 	merge_arrive(im, &merge, object);
 	begin_block(im, refill);
-	merge_arrive(im, &merge,
-	             call_helper(im, HELPER_new_object, IR_POINTER, pointer_constant(class->vtable)));
+	merge_arrive(im, &merge, call_allocator(im, class, length));
 	return merge_end(im, &merge);
 }
 
 struct value allocate_object(struct importer *im, handle type)
 {
 	struct class_answer class = class_of(im, type);
-	struct value object =
-	        im->unit->is_optimizing && class.free_list && !im->block->is_cold
-	                ? take_from_free_list(im, &class)
-	                : call_helper(im, HELPER_new_object, IR_POINTER, pointer_constant(class.vtable));
+	struct value object = allocate(im, &class, NULL);
 
 	object.flags = KNOWN_OBJECT;
 	object.class = type;

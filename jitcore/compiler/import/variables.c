@@ -14,7 +14,12 @@ void give_home(struct importer *im, struct variable *variable)
 {
 	enum ir_type type = ir_type_of(variable->type.repr);
 
-	if (variable->is_in_memory)
+	/* The optimizer removes no store to a slot that escapes. */
+	if (variable->type.flags & TYPE_IS_PINNED && im->unit->is_optimizing) {
+		variable->is_in_memory = true;
+		variable->home = new_temporary(im, variable->type.size);
+		im->unit->slots[variable->home.slot].escapes = true;
+	} else if (variable->is_in_memory)
 		variable->home = new_temporary(im, variable->type.size);
 	else
 		variable->home = described(vreg_value(type, new_variable_vreg(im, type, variable->mentions)),

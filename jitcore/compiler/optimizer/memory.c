@@ -35,6 +35,7 @@ int memory_class_read(const struct unit *unit, const struct ins *access)
 	case ALIAS_RUNTIME:
 		return CLASS_RUNTIME;
 	case ALIAS_IMMUTABLE:
+	case ALIAS_LOWER_BOUND:
 		return -1;
 	default:
 		return CLASS_ANY;

@@ -61,7 +61,8 @@ void promote_slots(struct graph *graph)
 			if (!ins_has(ins, OP_ADDRESSES) || !ins->slot)
 				continue;
 			unit->slots[ins->slot].escapes |= ins->op == IR_ADDRESS;
-			uses[ins->slot].stays |= (ins->op != IR_LOAD && ins->op != IR_STORE) ||
+			uses[ins->slot].stays |= unit->slots[ins->slot].escapes ||
+			                         (ins->op != IR_LOAD && ins->op != IR_STORE) ||
 			                         !find_piece(unit, &uses[ins->slot], ins);
 		}
 	FOR_EACH_BLOCK(graph, block)

@@ -23,6 +23,7 @@ bool jit_init(struct error *error)
 		layout.helper_cells[i] = to_low(cell);
 	}
 	layout.resolve_cell = to_low(cell_new(CELL_SLOT, NULL, arch_resolve_thunk, error));
+	layout.object_vtable = to_low(vtable_of(type_primitive(TYPE_OBJECT), error));
 	layout.thread_offset = arch_thread_offset();
 	layout.thread_free_lists = offsetof(struct thread, free_lists);
 	layout.vtable_is_initialized = offsetof(struct vtable, is_initialized);
@@ -30,7 +31,7 @@ bool jit_init(struct error *error)
 	layout.vtable_ancestors = offsetof(struct vtable, ancestors);
 	layout.delegate_cell = delegate.cell;
 	layout.delegate_receiver = delegate.receiver;
-	return layout.resolve_cell != 0;
+	return layout.resolve_cell && layout.object_vtable;
 }
 
 const void *jit_compile(struct entry_cell *cell, const struct compile_request *request,

@@ -30,6 +30,16 @@ static bool describe_initialization(struct host *host, struct method *method, st
 	return describe_guard(host, owner, &answer->guard);
 }
 
+static bool describe_locals(struct host *host, const struct method_body *body, struct type_info *locals)
+{
+	if (!describe_types(host, body->locals, body->local_count, locals))
+		return false;
+	for (uint32_t i = 0; body->pinned_locals && i < body->local_count; i++)
+		if (body->pinned_locals >> i % 64 & 1)
+			locals[i].flags |= TYPE_IS_PINNED;
+	return true;
+}
+
 bool answer_body(struct host *host, const struct question *question, struct body_answer *answer)
 {
 	struct method *method = from_handle(question->subject);
@@ -49,7 +59,7 @@ bool answer_body(struct host *host, const struct question *question, struct body
 	return variables && (!signature->has_this || describe_receiver(host, method->owner, variables)) &&
 	       describe_types(host, signature->parameters, signature->count,
 	                      variables + signature->has_this) &&
-	       describe_types(host, body.locals, body.local_count, variables + answer->argument_count) &&
+	       describe_locals(host, &body, variables + answer->argument_count) &&
 	       describe_type(host, signature->result, &answer->result) &&
 	       describe_initialization(host, method, answer);
 }
@@ -102,7 +112,8 @@ static void describe_inlining(struct host *host, struct method *method, struct c
 		return;
 	answer->inline_body = to_handle(implementation.il);
 	answer->inline_size = body.il_size;
-	answer->wants_inlining = method->impl_attributes & METHOD_IMPL_AGGRESSIVE_INLINING;
+	answer->wants_inlining = method->impl_attributes & METHOD_IMPL_AGGRESSIVE_INLINING ||
+	                         method->owner->kind == TYPE_ARRAY;
 }
 
 static bool describe_direct_call(struct host *host, struct method *method, struct call_answer *answer)
@@ -112,6 +123,10 @@ static bool describe_direct_call(struct host *host, struct method *method, struc
 	if (method->attributes & METHOD_ATTRIBUTE_ABSTRACT)
 		return error_set(&host->error, ERROR_BAD_IMAGE, "The abstract method %s is called directly.",
 		                 method->name);
+	if (method->owner->kind == TYPE_ARRAY && !strcmp(method->name, "Position")) {
+		answer->intrinsic = INTRINSIC_ARRAY_POSITION;
+		return true;
+	}
 	if (method->owner->is_delegate && !strcmp(method->name, "Invoke")) {
 		answer->dispatch = DISPATCH_DELEGATE;
 		return true;

@@ -1,5 +1,6 @@
 /* Queries about types, fields and constants. */
 #include "jitcore/compiler/fold.h"
+#include "jitcore/runtime/heap.h"
 #include "jitcore/runtime/jit/host.h"
 
 #include <string.h>
@@ -95,9 +96,16 @@ bool answer_class(struct host *host, const struct question *question, struct cla
 	if (!vtable)
 		return false;
 	answer->vtable = to_low(vtable);
-	answer->instance_size = vtable->instance_size;
+
 	answer->depth = type->depth;
 	answer->free_list = vtable->free_list;
+	if (question->variant) {
+		uint64_t size =
+		        offsetof(struct array, data) + (uint64_t)question->token * vtable->instance_size;
+
+		answer->free_list =
+		        size < INT32_MAX ? (uint8_t)heap_free_list((size_t)size, vtable->is_scanned) : 0;
+	}
 	answer->is_ancestor_test_enough = !type->is_interface && !is_array(type) && !type->has_variance &&
 	                                  (type->depth < VTABLE_ANCESTORS || is_final(type));
 	return true;
