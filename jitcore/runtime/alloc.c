@@ -4,11 +4,12 @@
 #include "jitcore/runtime/corlib.h"
 #include "jitcore/runtime/finalizer.h"
 #include "jitcore/runtime/heap.h"
+#include "jitcore/runtime/thread.h"
 #include "jitcore/runtime/throw.h"
 
 #include <string.h>
 
-static void *allocate(uint64_t size, bool is_scanned)
+static __attribute__((noinline)) void *allocate_slowly(uint64_t size, bool is_scanned)
 {
 	void *memory = size <= PTRDIFF_MAX ? heap_alloc(size, is_scanned) : NULL;
 
@@ -17,7 +18,15 @@ static void *allocate(uint64_t size, bool is_scanned)
 	return memory;
 }
 
-static void *allocate_instance(const struct vtable *vtable, uint64_t size)
+static inline void *allocate(uint64_t size, bool is_scanned)
+{
+	/* List 0, that of large objects, is always empty. */
+	void **list = &thread_current()->free_lists[heap_free_list(size, is_scanned)];
+
+	return *list ? free_list_take(list) : allocate_slowly(size, is_scanned);
+}
+
+static inline void *allocate_instance(const struct vtable *vtable, uint64_t size)
 {
 	struct object *object = allocate(size, vtable->is_scanned);
 

@@ -1,5 +1,6 @@
 #include "jitcore/runtime/heap.h"
 
+#include "jitcore/base/clock.h"
 #include "jitcore/jitcore.h"
 #include "jitcore/runtime/finalizer.h"
 #include "jitcore/runtime/lifetime.h"
@@ -11,14 +12,23 @@
 #include <gc/gc_mark.h>
 #include <stdatomic.h>
 
-enum {
-	/* A collection has a fixed cost, which this much allocation pays for. It also fits the CPU's caches.
-	 */
-	LEAST_BYTES_BETWEEN_COLLECTIONS = 2 << 20,
-	/* libgc collects after allocating twice the live scanned bytes, divided by this. */
-	FREE_SPACE_DIVISOR = 2,
-	URGENT_RESERVE = 1 << 20,
-};
+/*
+ * How much may be allocated between two collections: `least_bytes`, or if that is more, twice the live bytes
+ * that need scanning over `divisor`. A program moves to a roomier pace while collecting takes much of its
+ * time.
+ */
+static const struct pace {
+	size_t least_bytes;
+	unsigned divisor;
+} paces[] = {{2 << 20, 5}, {3 << 20, 3}, {4 << 20, 2}, {6 << 20, 1}};
+
+/* Of the time between two collections' ends. */
+enum { HIGH_PERCENT = 20, LOW_PERCENT = 5 };
+
+enum { URGENT_RESERVE = 1 << 20 };
+
+static _Atomic unsigned pace;
+static GC_on_collection_event_proc stop_and_start_threads;
 
 /*
  * libgc's own kinds leave an object's last word unscanned, and do not clear pointer-free objects. Small
@@ -29,6 +39,34 @@ static int scanned_kind, small_data_kind, large_data_kind;
 static int new_kind(GC_word scanned_bytes, bool scans_all)
 {
 	return (int)GC_new_kind(GC_new_free_list(), scanned_bytes | GC_DS_LENGTH, scans_all, true);
+}
+
+static void set_pace(unsigned index)
+{
+	pace = index;
+	GC_set_min_bytes_allocd(paces[index].least_bytes);
+	GC_set_free_space_divisor(paces[index].divisor);
+}
+
+/* Under libgc's lock. It goes by CPU time, so that the heap does not grow because the machine is busy. */
+static void GC_CALLBACK on_collection_event(GC_EventType event)
+{
+	static uint64_t began_ns, ended_ns;
+
+	stop_and_start_threads(event);
+	if (event == GC_EVENT_START)
+		began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	if (event != GC_EVENT_END)
+		return;
+	uint64_t now_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+	uint64_t percent =
+	        (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) * 100 / (now_ns - ended_ns + 1);
+
+	ended_ns = now_ns;
+	if (percent >= HIGH_PERCENT && pace + 1 < sizeof paces / sizeof *paces)
+		set_pace(pace + 1);
+	else if (percent < LOW_PERCENT && pace)
+		set_pace(pace - 1);
 }
 
 bool heap_init(struct error *error)
@@ -44,12 +82,9 @@ bool heap_init(struct error *error)
 	GC_set_finalize_on_demand(true);
 	if (!thread_init(error))
 		return false;
-
-	size_t least = LEAST_BYTES_BETWEEN_COLLECTIONS;
-	if (jit_settings.heap_limit && jit_settings.heap_limit / 4 < least)
-		least = jit_settings.heap_limit / 4 + 1;
-	GC_set_min_bytes_allocd(least);
-	GC_set_free_space_divisor(FREE_SPACE_DIVISOR);
+	stop_and_start_threads = GC_get_on_collection_event();
+	GC_set_on_collection_event(on_collection_event);
+	set_pace(0);
 	GC_set_max_heap_size(jit_settings.heap_limit);
 	GC_set_max_retries(1);
 	scanned_kind = new_kind(0, true);
@@ -93,16 +128,24 @@ void heap_root_free(void *root)
 	GC_free(root);
 }
 
-static __attribute__((noinline)) void *refill(struct thread *thread, unsigned list)
+/* Left alone, libgc collects only when the heap is full, which touches all of a heap that has grown. */
+static void keep_pace(void)
+{
+	if (GC_get_bytes_since_gc() > paces[pace].least_bytes)
+		GC_collect_a_little();
+	finalizer_poll();
+}
+
+static void *refill(struct thread *thread, unsigned list)
 {
 	bool is_scanned = list <= HEAP_SMALL_GRANULES;
 	size_t size = (size_t)(is_scanned ? list : list - HEAP_SMALL_GRANULES) * HEAP_GRANULE;
 
+	keep_pace();
 	GC_generic_malloc_many(size, is_scanned ? scanned_kind : small_data_kind, &thread->free_lists[list]);
 	/* Compiled code takes objects uncounted, so a list counts as allocated when the thread gets it. */
 	for (void **link = thread->free_lists[list]; link; link = *link)
 		thread->runtime.allocated_bytes += size;
-	finalizer_poll();
 	return thread->free_lists[list];
 }
 
@@ -111,19 +154,13 @@ void *heap_alloc(size_t size, bool is_scanned)
 	struct thread *thread = thread_current();
 	unsigned list = heap_free_list(size, is_scanned);
 
-	if (!list) {
-		thread->runtime.allocated_bytes += size;
-		finalizer_poll();
-		return GC_generic_malloc(size, is_scanned ? scanned_kind : large_data_kind);
-	}
-	void **memory = thread->free_lists[list];
-	if (!memory && !(memory = refill(thread, list)))
-		return NULL;
-	thread->free_lists[list] = *memory;
-	/* A collection between these stores must find the rest of the list from one of them. */
-	atomic_signal_fence(memory_order_seq_cst);
-	*memory = NULL;
-	return memory;
+	if (list)
+		return thread->free_lists[list] || refill(thread, list)
+		               ? free_list_take(&thread->free_lists[list])
+		               : NULL;
+	thread->runtime.allocated_bytes += size;
+	keep_pace();
+	return GC_generic_malloc(size, is_scanned ? scanned_kind : large_data_kind);
 }
 
 void *heap_alloc_urgent(size_t size)

@@ -22,14 +22,26 @@ enum {
 };
 
 /* The free list for objects of that size, or 0 for large ones. */
-static inline unsigned heap_free_list(size_t size, bool is_scanned)
+static inline unsigned heap_free_list(uint64_t size, bool is_scanned)
 {
 	if (size > HEAP_SMALL_GRANULES * HEAP_GRANULE)
 		return 0;
-	return (size + HEAP_GRANULE - 1) / HEAP_GRANULE + (is_scanned ? 0 : HEAP_SMALL_GRANULES);
+	return ((unsigned)size + HEAP_GRANULE - 1) / HEAP_GRANULE + (is_scanned ? 0 : HEAP_SMALL_GRANULES);
 }
 
-/* Zeroed, or NULL. `size` is not 0. For attached threads. */
+/* Of a list that is not empty. */
+static inline void *free_list_take(void **list)
+{
+	void **memory = *list;
+
+	*list = *memory;
+	/* A collection between these stores must find the rest of the list from one of them. */
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	*memory = NULL;
+	return memory;
+}
+
+/* Zeroed, or NULL. `size` is not 0. For attached threads, when their free list has nothing. */
 void *heap_alloc(size_t size, bool is_scanned);
 
 /* Scanned memory for reporting a failure, which may go a little past the heap's limit. Does not fail. */

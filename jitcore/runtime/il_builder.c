@@ -2,6 +2,7 @@
 
 #include "jitcore/runtime/methods.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -17,15 +18,13 @@ static void append(struct il_builder *builder, struct il_list *list, const void 
 {
 	if (list->count == list->capacity) {
 		uint32_t capacity = list->capacity * 2 + 16;
-		void *items = arena_take(&builder->arena, capacity * size);
+		void *items = realloc(list->items, capacity * size);
 
 		if (!items) {
 			builder->has_failed =
 			        !error_set(&builder->error, ERROR_OUT_OF_MEMORY, "no room for a stub");
 			return;
 		}
-		if (list->count)
-			memcpy(items, list->items, list->count * size);
 		list->items = items;
 		list->capacity = capacity;
 	}
@@ -177,6 +176,9 @@ struct method *il_finish(struct il_builder *builder, struct type *owner, const c
 		};
 		method = method_new_dynamic(owner, name, signature, &body, error);
 	}
-	arena_release(&builder->arena);
+	free(builder->code.items);
+	free(builder->locals.items);
+	free(builder->targets.items);
+	free(builder->clauses.items);
 	return method;
 }

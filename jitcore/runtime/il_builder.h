@@ -1,7 +1,6 @@
 /* Writes the IL of the runtime's own stubs. A failure is kept until il_finish(), and nothing here throws. */
 #pragma once
 
-#include "jitcore/base/arena.h"
 #include "jitcore/types/types.h"
 
 /* The opcodes that stubs use. */
@@ -61,7 +60,6 @@ struct il_list {
 
 /* All zero is an empty builder. */
 struct il_builder {
-	struct arena arena;
 	struct il_list code, locals, targets, clauses;
 	bool has_failed;
 	struct error error;
