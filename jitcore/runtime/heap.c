@@ -25,7 +25,7 @@ static const struct pace {
 /* Of the time between two collections' ends. */
 enum { HIGH_PERCENT = 20, LOW_PERCENT = 5 };
 
-enum { URGENT_RESERVE = 1 << 20 };
+enum { URGENT_RESERVE = 1 << 20, BYTES_BETWEEN_CHECKS = 64 << 10 };
 
 static _Atomic unsigned pace;
 static GC_on_collection_event_proc stop_and_start_threads;
@@ -129,8 +129,11 @@ void heap_root_free(void *root)
 }
 
 /* Left alone, libgc collects only when the heap is full, which touches all of a heap that has grown. */
-static void keep_pace(void)
+static void keep_pace(struct per_thread *state)
 {
+	if (state->allocated_bytes < state->next_pace_check)
+		return;
+	state->next_pace_check = state->allocated_bytes + BYTES_BETWEEN_CHECKS;
 	if (GC_get_bytes_since_gc() > paces[pace].least_bytes)
 		GC_collect_a_little();
 	finalizer_poll();
@@ -141,7 +144,7 @@ static void *refill(struct thread *thread, unsigned list)
 	bool is_scanned = list <= HEAP_SMALL_GRANULES;
 	size_t size = (size_t)(is_scanned ? list : list - HEAP_SMALL_GRANULES) * HEAP_GRANULE;
 
-	keep_pace();
+	keep_pace(&thread->runtime);
 	GC_generic_malloc_many(size, is_scanned ? scanned_kind : small_data_kind, &thread->free_lists[list]);
 	/* Compiled code takes objects uncounted, so a list counts as allocated when the thread gets it. */
 	for (void **link = thread->free_lists[list]; link; link = *link)
@@ -159,19 +162,37 @@ void *heap_alloc(size_t size, bool is_scanned)
 		               ? free_list_take(&thread->free_lists[list])
 		               : NULL;
 	thread->runtime.allocated_bytes += size;
-	keep_pace();
+	keep_pace(&thread->runtime);
 	return GC_generic_malloc(size, is_scanned ? scanned_kind : large_data_kind);
+}
+
+static void count_reserve_users(int change)
+{
+	static int users;
+
+	if (!jit_settings.heap_limit)
+		return;
+	GC_alloc_lock();
+	users += change;
+	GC_set_max_heap_size(jit_settings.heap_limit + (users ? URGENT_RESERVE : 0));
+	GC_alloc_unlock();
+}
+
+void heap_open_reserve(void)
+{
+	count_reserve_users(1);
+}
+
+void heap_close_reserve(void)
+{
+	count_reserve_users(-1);
 }
 
 void *heap_alloc_urgent(size_t size)
 {
+	heap_open_reserve();
 	void *memory = heap_alloc(size, true);
-
-	if (!memory && jit_settings.heap_limit) {
-		GC_set_max_heap_size(jit_settings.heap_limit + URGENT_RESERVE);
-		memory = heap_alloc(size, true);
-		GC_set_max_heap_size(jit_settings.heap_limit);
-	}
+	heap_close_reserve();
 	if (!memory)
 		runtime_fatal("Out of memory.");
 	return memory;

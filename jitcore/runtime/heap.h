@@ -47,6 +47,10 @@ void *heap_alloc(size_t size, bool is_scanned);
 /* Scanned memory for reporting a failure, which may go a little past the heap's limit. Does not fail. */
 void *heap_alloc_urgent(size_t size);
 
+/* While any thread is between these, every allocation may go that far. */
+void heap_open_reserve(void);
+void heap_close_reserve(void);
+
 /* False for literal strings and Type objects, which are permanent. */
 bool heap_contains(const void *object);
 

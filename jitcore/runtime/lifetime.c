@@ -201,7 +201,9 @@ void runtime_describe_failure(struct object *exception, struct jitcore_failure *
 		fill_plain_failure(failure, "System.StackOverflowException", "The stack overflowed.");
 		failure->kind = JITCORE_STACK_OVERFLOW;
 	} else {
+		heap_open_reserve();
 		describe_exception(exception, failure);
+		heap_close_reserve();
 	}
 	if (!state->boundary)
 		state->abandonment = ABANDON_NONE;

@@ -16,7 +16,7 @@ struct per_thread {
 	struct object *callback_exception; /* left a callback; thrown when the P/Invoke returns */
 	struct class_init *awaited_init;   /* under the lock of the class constructors */
 	enum abandonment abandonment;
-	uint64_t allocated_bytes;
+	uint64_t allocated_bytes, next_pace_check;
 	void *signal_stack;
 };
 

@@ -191,14 +191,19 @@ struct entry_cell *helper_virtual_function(struct object *object, struct method 
 {
 	if (!object)
 		throw_system("NullReferenceException");
+	/* Kept where a virtual call would look for it. */
+	struct vtable *vtable = object_vtable(object);
 	int slot = method_slot(declared);
-	_Atomic low_address *place = slot >= 0 ? &object_vtable(object)->slots[slot] : NULL;
+	low_address key = slot < 0 ? to_low(MUST(method_dispatch_cell(declared, &error_))) : 0;
+	low_address known = slot < 0 ? dispatch_find(vtable, key) : vtable->slots[slot];
 
-	if (place && slot_is_filled(*place))
-		return from_low(*place);
-	struct method *method = MUST(type_resolve_virtual(object_type(object), declared, &error_));
+	if (known && slot_is_filled(known))
+		return from_low(known);
+	struct method *method = MUST(type_resolve_virtual(vtable->type, declared, &error_));
 	struct entry_cell *cell = MUST(method_object_cell(method, &error_));
-	if (place)
-		*place = to_low(cell);
+	if (slot < 0)
+		dispatch_insert(vtable, key, to_low(cell));
+	else
+		vtable->slots[slot] = to_low(cell);
 	return cell;
 }

@@ -1,0 +1,82 @@
+"""Real programs print what they print under Mono, and programs that fail end with a clear message."""
+import pytest
+
+from harness import WORKLOADS, compile_text, workload
+
+MCS = "/usr/lib/mono/4.5/mcs.exe"
+WORKLOAD_NAMES = sorted(path.stem for path in WORKLOADS.glob("*.expected"))
+
+
+def run_main(sandbox, body, *options, members=""):
+    source = f"using System; using System.Threading; class Program {{ {members} static void Main() {{ {body} }} }}"
+    return sandbox.run_managed(*options, compile_text("program", source), check=False)
+
+
+@pytest.mark.parametrize("name", WORKLOAD_NAMES)
+def test_workload_prints_its_checksum(sandbox, name):
+    assert sandbox.run_managed(workload(name)).stdout == (WORKLOADS / f"{name}.expected").read_text()
+
+
+def test_main_gets_arguments_and_gives_the_exit_code(sandbox):
+    source = 'class P { static int Main(string[] a) { System.Console.Write(string.Join("|", a)); return 3; } }'
+    result = sandbox.run_managed(compile_text("program", source), "caf\u00e9 \U0001F600", "", "--x", check=False)
+    assert (result.stdout, result.returncode) == ("caf\u00e9 \U0001F600||--x", 3)
+
+
+def test_foreground_threads_finish_before_the_exit_handlers(sandbox):
+    result = run_main(sandbox, """
+        var main = new ManualResetEvent(false);
+        AppDomain.CurrentDomain.ProcessExit += delegate { Console.WriteLine("exit"); };
+        new Thread(() => Thread.Sleep(-1)) { IsBackground = true }.Start();
+        new Thread(() => { main.WaitOne(); Thread.Sleep(50); Console.WriteLine("thread"); }).Start();
+        Environment.ExitCode = 4;
+        main.Set();""")
+    assert (result.stdout, result.returncode) == ("thread\nexit\n", 4)
+
+
+def test_exit_skips_finally_blocks(sandbox):
+    result = run_main(sandbox, 'try { Environment.Exit(5); } finally { Console.WriteLine("finally"); }')
+    assert (result.stdout, result.returncode) == ("", 5)
+
+
+@pytest.mark.parametrize("call", ["Fail();", "var thread = new Thread(Fail); thread.Start(); thread.Join();"])
+def test_unhandled_exception_prints_type_message_and_stack(sandbox, call):
+    handler = 'AppDomain.CurrentDomain.UnhandledException += delegate { Console.WriteLine("told"); };'
+    result = run_main(sandbox, handler + call, members='static void Fail() { throw new FormatException("why"); }')
+    assert "System.FormatException: why\n  at Program.Fail ()" in result.stderr
+    assert (result.stdout, result.returncode) == ("told\n", 1)
+
+
+@pytest.mark.parametrize("call", ["Recurse(0);", "new Thread(() => Recurse(0)).Start();"])
+def test_stack_overflow_ends_with_a_message(sandbox, call):
+    result = run_main(sandbox, call, members="static int Recurse(int n) { return Recurse(n + 1) * 3 + n; }")
+    assert result.stderr == "pitchpipe-run: Stack overflow in Program.Recurse.\n"
+    assert result.returncode == 134
+
+
+def test_out_of_memory_can_be_caught_and_otherwise_ends_with_a_message(sandbox):
+    result = run_main(sandbox, """
+        Console.Out.Flush();
+        try { try { Fill(); } finally { Console.Out.Flush(); } } catch (OutOfMemoryException) { list = null; }
+        Console.WriteLine("recovered");
+        Fill();""", "--heap-limit", "8M", members="""
+        static object[] list;
+        static void Fill() { list = new object[100000]; for (int i = 0; ; i++) list[i] = new object[20]; }""")
+    assert result.stdout == "recovered\n"
+    assert "System.OutOfMemoryException: Insufficient memory" in result.stderr
+    assert result.returncode == 1
+
+
+def test_missing_internal_call_throws_with_its_name(sandbox):
+    result = run_main(sandbox, "try { Absent(1); } catch (MissingMethodException e) { Console.Write(e.Message); }",
+                      members="[System.Runtime.CompilerServices.MethodImpl(4096)] static extern void Absent(int n);")
+    assert "no internal call Program.Absent (System.Int32)" in result.stdout
+
+
+def test_mcs_writes_the_same_bytes_as_under_mono(sandbox):
+    source = workload("phases").with_suffix(".cs")
+    for folder in "ours", "mono":
+        (sandbox.dir / folder).mkdir()
+    sandbox.run_managed(MCS, "-optimize+", "-out:ours/phases.exe", source)
+    sandbox.run("mono", MCS, "-optimize+", "-out:mono/phases.exe", source)
+    assert (sandbox.dir / "ours/phases.exe").read_bytes() == (sandbox.dir / "mono/phases.exe").read_bytes()
