@@ -20,7 +20,7 @@
 static const struct pace {
 	size_t least_bytes;
 	unsigned divisor;
-} paces[] = {{2 << 20, 5}, {3 << 20, 3}, {4 << 20, 2}, {6 << 20, 1}};
+} paces[] = {{2 << 20, 5}, {3 << 20, 3}, {4 << 20, 2}, {6 << 20, 1}, {32 << 20, 1}};
 
 /* Of the time between two collections' ends. */
 enum { HIGH_PERCENT = 20, LOW_PERCENT = 5 };
