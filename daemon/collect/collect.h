@@ -178,7 +178,7 @@ bool collect_subscription_selects(const struct collect_subscription *subscriptio
 	X(events_lost, "EventPipe events that runtimes dropped")               \
 	X(stream_errors, "Streams that were damaged, refused or silent")       \
 	X(command_timeouts, "Diagnostics commands that got no answer in time") \
-	X(series_dropped, "Values dropped at the limit on series or on name length")
+	X(series_dropped, "Values dropped at a limit, or as impossible totals")
 
 struct collect_statistics {
 #define AS_FIELD(name, help) uint64_t name;

@@ -311,6 +311,10 @@ bool series_is_pending(const struct series_store *store, const struct series *se
 void series_put(struct series_store *store, struct series *series, double value, uint64_t now_ns)
 {
 	struct stored_series *stored = (struct stored_series *)series;
+	if (series->metric->kind == METRIC_TOTAL && !(value >= 0 && isfinite(value))) {
+		++*store->dropped;
+		return;
+	}
 	if (!series_is_pending(store, series)) {
 		stored->base_value = series->value;
 		stored->base_ns = series->updated_ns;

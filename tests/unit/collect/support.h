@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include <cmocka.h>
@@ -19,6 +20,17 @@
 		if (!text_ || !strstr(text_, (part)))                                    \
 			fail_msg("\"%s\" lacks \"%s\"", text_ ? text_ : "NULL", (part)); \
 	} while (0)
+
+static inline struct builder read_file(const char *path)
+{
+	struct builder bytes = {0};
+	FILE *file = fopen(path, "rb");
+	assert_non_null(file);
+	for (int byte; (byte = getc(file)) != EOF;)
+		builder_u8(&bytes, (uint8_t)byte);
+	fclose(file);
+	return bytes;
+}
 
 /* Passes `check` copies of the bytes, a few of them changed and some cut short. The same ones in every run.
  */

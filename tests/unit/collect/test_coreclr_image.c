@@ -132,8 +132,12 @@ static void damaged_images_stay_in_bounds(void **state)
 	for_mutations(&image, sizeof(image), 5000, LLVMFuzzerTestOneInput);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+	/* Given a file's name, it writes the image there as a seed for fuzzing. */
+	FILE *seed = argc == 2 ? fopen(argv[1], "wb") : NULL;
+	if (seed)
+		return make_image(NULL) || fwrite(&image, sizeof(image), 1, seed) != 1 || fclose(seed);
 	const struct CMUnitTest tests[] = {
 	        cmocka_unit_test_setup(the_known_shape_is_recognised, make_image),
 	        cmocka_unit_test_setup(any_doubt_is_a_refusal, make_image),

@@ -12,17 +12,6 @@ enum { CAPTURE_COUNT = 17, PREAMBLE_SIZE = 32, STREAM_HEADER_SIZE = 102 };
 
 static glob_t captures;
 
-static struct builder read_file(const char *path)
-{
-	struct builder bytes = {0};
-	FILE *file = fopen(path, "rb");
-	assert_non_null(file);
-	for (int byte; (byte = getc(file)) != EOF;)
-		builder_u8(&bytes, (uint8_t)byte);
-	fclose(file);
-	return bytes;
-}
-
 /* Events in the layout of the captures' expected values, where all numbers are read as reals. */
 struct decoded {
 	json_t *events;
