@@ -7,12 +7,21 @@
 #include "daemon/collect/target.h"
 #include "proto/pitchpipe.pb-c.h"
 
-static void take_counter(struct target *target, const Pp__Counter *counter, uint64_t now)
+/* Agents send their counters in the catalogue's order, so the search goes on from the previous one. */
+static enum counter_id find_row(const char *name, enum counter_id *next)
 {
-	enum counter_id id = counter_find(counter->name);
+	while (*next < COUNTER_COUNT && strcmp(counter_catalogue[*next].name, name) != 0)
+		++*next;
+	return *next < COUNTER_COUNT ? (*next)++ : counter_find(name);
+}
+
+static void take_counter(struct target *target, enum counter_id id, const Pp__Counter *counter, uint64_t now)
+{
 	if (id == COUNTER_COUNT || !isfinite(counter->value))
 		return;
 	struct series *series = series_row(&target->store, id, SOURCE_DIRECT);
+	if (!series)
+		return;
 	if (id == COUNTER_EVENTS_LOST && counter->value > series->value)
 		target->collector->statistics.samples_lost +=
 		        (uint32_t)fmin(counter->value - series->value, UINT32_MAX);
@@ -82,8 +91,9 @@ bool agent_feed_take(struct target *target, struct cursor packed)
 	target->agent.latest_ns = sample->monotonic_ns;
 
 	uint64_t now = series_moment(sample->monotonic_ns);
+	enum counter_id next = 0;
 	for (size_t i = 0; i < sample->n_counters; i++)
-		take_counter(target, sample->counters[i], now);
+		take_counter(target, find_row(sample->counters[i]->name, &next), sample->counters[i], now);
 	for (size_t i = 0; i < sample->n_host_counters; i++)
 		take_host_counter(target, sample->host_counters[i], now);
 	for (size_t i = 0; i < sample->n_histograms; i++)
@@ -146,7 +156,8 @@ static unsigned wanted_interval_ms(const struct target *target)
 
 void agent_feed_advance(struct target *target)
 {
-	static const struct link_type type = {.is_stream = true, .on_frame = on_sample, .on_end = on_end};
+	static const struct link_type type = {
+	        .is_stream = true, .is_batched = true, .on_frame = on_sample, .on_end = on_end};
 	if (!target->is_identified) {
 		target_settle(target);
 		return;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "daemon/collect/batch.h"
 #include "daemon/collect/session.h"
 #include "daemon/collect/target.h"
 
@@ -130,6 +131,7 @@ struct collector *collector_new(struct event_base *base, const struct collect_op
 	collector->tick = collect_allocated(event_new(base, -1, EV_PERSIST, on_tick, collector));
 	collector->settle = collect_allocated(evtimer_new(base, on_settle, collector));
 	collector_set_interval(collector, options->interval_ms);
+	collector->batch = batch_new(base);
 	collector->discovery = discovery_new(collector);
 	collector->options.scan_dir = NULL; /* the caller's string need not last */
 	return collector;
@@ -144,6 +146,7 @@ void collector_free(struct collector *collector)
 	session_stop_all(collector);
 	while (collector->targets)
 		target_free(collector->targets);
+	batch_free(collector->batch);
 	event_free(collector->tick);
 	event_free(collector->settle);
 	free(collector);

@@ -16,6 +16,7 @@ struct collector {
 	struct collect_statistics statistics;
 	struct target *targets; /* a hash table by pid, in order of discovery */
 	struct discovery *discovery;
+	struct batch *batch;
 	struct event *tick;   /* pending only while a stock runtime is watched */
 	struct event *settle; /* reports that the first scan's processes have settled */
 	size_t unsettled;

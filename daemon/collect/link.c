@@ -5,6 +5,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "daemon/collect/batch.h"
 #include "daemon/collect/target.h"
 
 enum { DEFAULT_TIMEOUT_SECONDS = 5, MAX_READS_TO_DRAIN = 64 };
@@ -41,6 +42,8 @@ static void release(struct link *link)
 	DL_DELETE(link->target->links, link);
 	if (!link->is_answered)
 		target_wake(link->target, 0);
+	if (link->is_answered && link->type->is_batched)
+		batch_remove(link->target->collector->batch, link->readable);
 	collect_close_event(link->readable);
 	event_free(link->timeout);
 	builder_fini(&link->buffer);
@@ -91,6 +94,8 @@ static void take_frame(struct link *link, const struct ipc_frame *frame)
 		target_wake(link->target, 0);
 		if (link->type->is_stream)
 			event_del(link->timeout);
+		if (link->type->is_batched)
+			batch_add(link->target->collector->batch, link->readable);
 	}
 	link->type->on_frame(link->owner, frame->payload);
 }

@@ -12,6 +12,7 @@ struct link_type {
 	uint32_t flags;           /* of host.h */
 	unsigned timeout_seconds; /* 0 for 5 */
 	bool is_stream;           /* the timeout ends with the first frame */
+	bool is_batched;          /* later frames may wait a moment, see batch.h */
 	void (*on_frame)(void *owner, struct cursor payload);
 	/* If set, this gets all that follows the first frame. */
 	void (*on_bytes)(void *owner, const uint8_t *bytes, size_t size);

@@ -217,6 +217,14 @@ struct series *series_tagged(struct series_store *store, struct published_metric
 
 struct series *series_histogram(struct series_store *store, enum histogram_id id, const char *reason)
 {
+	/* An agent's histograms come last in its set, and are looked up for each sample. */
+	for (size_t i = store->set->count;
+	     i-- > 0 && store->set->items[i]->metric->kind == METRIC_HISTOGRAM;) {
+		struct series *known = store->set->items[i];
+		if (strcmp(known->metric->name, histogram_catalogue[id].name) == 0 &&
+		    strcmp(known->tags[0].value, reason) == 0)
+			return known;
+	}
 	struct metric description = {
 	        .origin = METRIC_CATALOGUE,
 	        .kind = METRIC_HISTOGRAM,
