@@ -22,8 +22,8 @@ struct body {
 	/* Changed under the cell's lock. */
 	_Atomic uint8_t state; /* enum body_state */
 	bool is_condemned;     /* unlinked since before the stacks were read; a relink clears it */
-	bool was_reused;       /* called in a later epoch than the one in which it was compiled */
 	bool was_moved;        /* a copy made since the stacks were read */
+	uint8_t rhythm; /* about how many epochs pass between calls; 0 until one comes in a later epoch */
 	uint16_t pitch_count;
 	union {
 		uint32_t last_used; /* an epoch */

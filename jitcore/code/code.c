@@ -89,8 +89,9 @@ static struct body *new_body(const struct code_body *code, const uint8_t *bytes,
 		body_free_record(body);
 		return NULL;
 	}
-	body->is_condemned = body->was_reused = body->was_moved = false;
-	body->pitch_count = 0;
+	body->is_condemned = body->was_moved = false;
+	body->pitch_count = body->rhythm = 0;
+	body->last_used = bodies.epoch;
 	atomic_store_explicit(&body->is_on_stack, false, memory_order_relaxed);
 	code_heap_fill(body->code.start, bytes, code->size, (uint32_t)(body - bodies.all));
 	bodies.live_bytes += code->code_size;
@@ -134,8 +135,21 @@ static void replace_body(struct body *old, struct body *body)
 	if (!old)
 		return;
 	body->pitch_count = old->pitch_count;
-	body->was_reused = true;
+	body->rhythm = old->rhythm;
+	body->last_used = old->last_used;
 	old->state = BODY_RETIRED;
+}
+
+/* Needs the cell's lock. The rhythm rises at once and falls slowly, since calls come in bursts. */
+static void note_call(struct body *body)
+{
+	uint32_t epoch = bodies.epoch, wait = MIN(epoch - body->last_used, UINT8_MAX);
+
+	if (wait >= body->rhythm)
+		body->rhythm = (uint8_t)wait;
+	else if (wait > 0)
+		body->rhythm -= (body->rhythm - wait + 3) / 4;
+	body->last_used = epoch;
 }
 
 static void fire_compiled_probe(const struct code_body *code)
@@ -178,7 +192,7 @@ const void *code_install(struct entry_cell *cell, const struct code_image *image
 		bodies.garbage_bytes += old->code.size;
 	}
 	replace_body(old, body);
-	body->last_used = bodies.epoch;
+	note_call(body);
 	body_link(body);
 	/* Read under the lock: from here on, holding this address is what keeps the body. */
 	const void *entry = body->code.start;
@@ -193,8 +207,7 @@ const void *code_relink(struct entry_cell *cell)
 	cell_lock(cell);
 	struct body *body = latest_body(cell);
 	if (body && body_is_current(body)) {
-		body->was_reused |= body->state == BODY_UNLINKED;
-		body->last_used = bodies.epoch;
+		note_call(body);
 		body_link(body);
 		entry = body->code.start;
 	}
@@ -212,11 +225,8 @@ bool body_move(struct body *body)
 	copy->was_moved = true;
 	cell_lock(cell);
 	enum body_state state = body->state;
-	if (body_is_current(body)) {
+	if (body_is_current(body))
 		replace_body(body, copy);
-		copy->was_reused = body->was_reused;
-		copy->last_used = body->last_used;
-	}
 	if (state == BODY_LINKED)
 		body_link(copy);
 	else

@@ -47,6 +47,7 @@ static ino_t file_inode;
 static size_t page_granules;
 static struct generation generations[2];
 static size_t cursors[PLACE_PACKED + 1];
+static size_t gap_cursor;
 static size_t bytes_in_window;
 static bitmap *used, *last_of_block, *freed; /* by granule */
 static bitmap *resident;                     /* by page */
@@ -256,6 +257,63 @@ static size_t find_hole(enum code_placement placement, size_t start, size_t coun
 	return SIZE_MAX;
 }
 
+/* The first hole in [start, end) that lies wholly in resident pages, or SIZE_MAX. */
+static size_t find_gap_between(size_t start, size_t end, size_t count)
+{
+	size_t pages = howmany(end, page_granules);
+
+	for (size_t page = start / page_granules; (page = find_bit(resident, page, pages, true)) < pages;) {
+		start = MAX(start, page * page_granules);
+		page = find_bit(resident, page, pages, false);
+		for (size_t limit = page * page_granules;
+		     (start = find_bit(used, start, limit, false)) + count <= limit;) {
+			size_t obstacle = find_bit(used, start, start + count, true);
+
+			if (obstacle == start + count)
+				return start;
+			start = obstacle;
+		}
+	}
+	return SIZE_MAX;
+}
+
+/* Searches both generations, going on from the last gap found and then round again. */
+static size_t find_gap(size_t count)
+{
+	struct generation *first = generation_of(gap_cursor), *other = &generations[first == generations];
+	size_t start = find_gap_between(gap_cursor, first->top, count);
+
+	if (start == SIZE_MAX)
+		start = find_gap_between(other->start, other->top, count);
+	if (start == SIZE_MAX)
+		start = find_gap_between(first->start, first->top, count);
+	if (start != SIZE_MAX)
+		gap_cursor = start;
+	return start;
+}
+
+static bool new_pages_fit(size_t block_size)
+{
+	uint64_t budget = code_heap.budget;
+
+	/* A block can reach into a fresh page at either end. */
+	return !budget ||
+	       code_heap.resident + (howmany(block_size, code_heap.page_size) + 1) * code_heap.page_size <=
+	               budget;
+}
+
+bool code_heap_fits_budget(size_t block_size)
+{
+	if (new_pages_fit(block_size))
+		return true;
+	if (code_heap.resident > code_heap.budget)
+		return false;
+	pthread_mutex_lock(&lock);
+	bool has_gap = block_size == 0 || find_gap(block_size / GRANULE) != SIZE_MAX;
+	pthread_mutex_unlock(&lock);
+	return has_gap;
+}
+
 static void take(size_t start, size_t end)
 {
 	struct generation *generation = generation_of(start);
@@ -289,7 +347,11 @@ const uint8_t *code_heap_allocate(size_t size, enum code_placement placement)
 	size_t count = code_heap_block_size(size) / GRANULE;
 
 	pthread_mutex_lock(&lock);
-	size_t start = find_hole(placement, cursors[placement], count);
+	bool is_tight = placement != PLACE_PACKED && !new_pages_fit(count * GRANULE) &&
+	                code_heap.resident <= code_heap.budget;
+	size_t start = is_tight ? find_gap(count) : SIZE_MAX;
+	if (start == SIZE_MAX)
+		start = find_hole(placement, cursors[placement], count);
 	for (unsigned anywhere = PLACE_YOUNG; start == SIZE_MAX && anywhere <= PLACE_OLD; anywhere++)
 		start = find_hole(anywhere, generations[anywhere].start, count);
 	if (start != SIZE_MAX)

@@ -19,6 +19,7 @@ enum code_placement {
 struct code_heap {
 	const uint8_t *start;
 	size_t size, page_size;
+	_Atomic uint64_t budget; /* near this resident size, any gap comes before a new page; 0 for none */
 	_Atomic size_t used;     /* bytes in blocks */
 	_Atomic size_t resident; /* bytes in pages that the file holds */
 };
@@ -30,7 +31,10 @@ bool code_heap_init(struct error *error);
 /* What a block for `size` bytes takes from the heap. */
 size_t code_heap_block_size(size_t size);
 
-/* NULL when the heap is full. */
+/* Whether a block of that size, which may be 0, would leave the resident size within the budget. */
+bool code_heap_fits_budget(size_t block_size);
+
+/* NULL when the heap is full. The budget is not enforced here. */
 const uint8_t *code_heap_allocate(size_t size, enum code_placement placement);
 
 /* Fills a new block and makes it runnable. What the tag stands for must be ready to be found. */

@@ -29,7 +29,7 @@ enum {
 /* Recompiling also costs page faults and cache misses that its timer does not see. */
 #define RECOMPILE_WEIGHT 1.5
 
-static _Atomic uint64_t budget, yields;
+static _Atomic uint64_t yields;
 static _Atomic bool is_stopped, thread_is_started;
 static _Atomic bool budget_is_due, garbage_is_due, trim_is_due;
 static _Atomic uint32_t wake_count;
@@ -47,7 +47,7 @@ static void ask_for(_Atomic bool *duty);
 
 uint64_t pitch_budget(void)
 {
-	return budget;
+	return code_heap.budget;
 }
 
 uint64_t automatic_yields(void)
@@ -67,23 +67,15 @@ static bool is_strict(void)
 
 size_t automatic_resident_limit(void)
 {
-	uint64_t bytes = budget;
+	uint64_t bytes = code_heap.budget;
 
 	return bytes ? MIN(is_strict() ? bytes : bytes + bytes / 16, SIZE_MAX) : SIZE_MAX;
-}
-
-static bool is_over_budget(size_t incoming)
-{
-	uint64_t bytes = budget;
-
-	return bytes &&
-	       code_heap.resident + (is_strict() ? roundup(incoming, code_heap.page_size) : incoming) > bytes;
 }
 
 /* Running code can hold more pages than the budget. After such a cycle, the next waits for some growth. */
 static bool needs_cycle(size_t incoming)
 {
-	return is_over_budget(incoming) && code_heap.used + incoming >= next_try_at_used;
+	return !code_heap_fits_budget(incoming) && code_heap.used + incoming >= next_try_at_used;
 }
 
 static void run_cycle(struct cycle *cycle)
@@ -104,30 +96,34 @@ static void run_cycle(struct cycle *cycle)
  */
 static bool get_under_budget(size_t incoming)
 {
-	for (unsigned quarters = jit_settings.pitch_wholesale ? 0 : 3; is_over_budget(incoming); quarters--) {
-		size_t target = (size_t)MIN(budget / 4 * quarters, SIZE_MAX);
+	size_t eighth = (size_t)MIN(code_heap.budget, SIZE_MAX) / 8;
+
+	for (size_t target = jit_settings.pitch_wholesale ? 0 : 6 * eighth;; target -= eighth) {
 		struct cycle cycle = {.goal = GOAL_BUDGET, .target_bytes = target - MIN(target, incoming)};
 
 		if (is_stopped || clock_ns() < not_before_ns)
 			return false;
 		run_cycle(&cycle);
 		next_try_at_used = 0;
+		if (code_heap_fits_budget(incoming))
+			return true;
 		if (cycle.report.unresponsive_thread)
 			return false;
-		if (is_over_budget(incoming) && (quarters == 0 || !cycle.report.kept_recently_used)) {
-			next_try_at_used = code_heap.used + (size_t)(budget / 16);
-			break;
+		if (target == 0 || !cycle.report.kept_recently_used) {
+			next_try_at_used = code_heap.used + eighth / 2;
+			return true;
 		}
 		/* The program went on compiling meanwhile. The credit decides whether to try again. */
-		if (!is_strict() && code_heap.used > target + budget / 8)
-			return !is_over_budget(incoming);
+		if (!is_strict() && code_heap.used > target + eighth)
+			return false;
 	}
-	return true;
 }
 
-static void make_room(void *incoming)
+static void make_room(void *argument)
 {
-	if (!get_under_budget(*(size_t *)incoming))
+	size_t incoming = *(size_t *)argument;
+
+	if (needs_cycle(incoming) && !get_under_budget(incoming))
 		ask_for(&budget_is_due);
 	ask_for(&trim_is_due);
 }
@@ -158,13 +154,15 @@ static uint64_t keep_budget(void)
 {
 	uint64_t now_ns = clock_ns();
 
-	if (!atomic_exchange(&budget_is_due, false) || !is_over_budget(code_heap.page_size))
+	/* The block that raised the alarm may not have been taken yet. */
+	if (!atomic_exchange(&budget_is_due, false) || !code_heap.budget ||
+	    (code_heap_fits_budget(0) && code_heap.used <= code_heap.budget - code_heap.budget / 4))
 		return CLOCK_NEVER;
 	uint64_t start_ns = time_of_credit(now_ns);
 	yields += start_ns > now_ns && !credit.is_yielding;
 	credit.is_yielding = start_ns > now_ns;
 	start_ns = MAX(start_ns, not_before_ns);
-	if (start_ns > now_ns || !get_under_budget(code_heap.page_size))
+	if (start_ns > now_ns || !get_under_budget(0))
 		budget_is_due = true;
 	return start_ns;
 }
@@ -262,10 +260,10 @@ static void on_code_growth(size_t incoming)
 
 uint64_t pitch_set_budget(uint64_t bytes)
 {
-	uint64_t previous = atomic_exchange(&budget, bytes);
+	uint64_t previous = atomic_exchange(&code_heap.budget, bytes);
 
 	next_try_at_used = 0;
-	if (is_over_budget(0))
+	if (!code_heap_fits_budget(0))
 		ask_for(&budget_is_due);
 	return previous;
 }
@@ -277,7 +275,7 @@ static void after_fork_in_child(void)
 
 bool automatic_init(struct error *error)
 {
-	budget = jit_settings.code_budget;
+	code_heap.budget = jit_settings.code_budget;
 	bodies.watcher = on_code_growth;
 	pthread_atfork(NULL, NULL, after_fork_in_child);
 	return !jit_settings.pitch_stress || wake_thread(error);

@@ -88,12 +88,20 @@ static unsigned patience(const struct body *body)
 	return MIN(body->pitch_count, MOST_PITCHES_REMEMBERED);
 }
 
-/* 0 for the hottest. Code that was only ever called when it was new counts as half an epoch older. */
+/*
+ * 0 for the hottest. The upper half is for code that seems finished with: never called again since it was
+ * new, or long overdue. The rest ranks by when its next call is expected, because pitching what was used
+ * longest ago would miss on every call in a loop that is a little larger than the budget.
+ */
 static unsigned coldness(const struct body *body)
 {
-	uint64_t half_epochs = 2 * (uint64_t)(uint32_t)(bodies.epoch - body->last_used) + !body->was_reused;
+	const unsigned half = COLDNESS_LEVELS / 2;
+	uint32_t idle = bodies.epoch - body->last_used, rhythm = body->rhythm;
+	uint32_t overdue_at = rhythm ? rhythm + 1 + patience(body) : 0;
 
-	return MIN(half_epochs * (MOST_PITCHES_REMEMBERED + 1) / (patience(body) + 1), COLDNESS_LEVELS - 1);
+	if (idle >= overdue_at)
+		return half + MIN(idle - overdue_at, half - 1);
+	return MIN(idle < rhythm ? rhythm - idle : idle, half - 1);
 }
 
 /* Everything colder than `level` goes, and `bytes` more of what is just that cold. */

@@ -134,6 +134,21 @@ static void a_strict_budget_is_never_passed(void **state UNUSED)
 	assert_in_range(((struct body *)cells[0]->body)->pitch_count, 0, 1);
 }
 
+static void a_loop_a_little_over_the_budget_mostly_stays(void **state UNUSED)
+{
+	enum { METHODS = 1100, TURNS = 20 };
+	struct entry_cell *cells[METHODS];
+	uint64_t rejitted = pitch_counters().methods_rejitted;
+
+	jit_settings.pitch_overhead = 100;
+	pitch_set_budget(1000 * code_heap_block_size(FAKE_SIZE));
+	for (unsigned i = 0; i < METHODS; i++)
+		cells[i] = fake_method();
+	for (unsigned call = 0; call < METHODS * TURNS; call++)
+		fake_call(cells[call % METHODS]);
+	assert_in_range(pitch_counters().methods_rejitted - rejitted, 100 * TURNS, METHODS * TURNS / 2);
+}
+
 static void lowering_the_budget_pitches_in_the_background(void **state UNUSED)
 {
 	for (unsigned i = 0; i < 2000; i++)
@@ -192,6 +207,7 @@ int main(void)
 	        PITCH_TEST(a_dry_run_foretells_and_changes_nothing),
 	        PITCH_TEST(small_methods_can_be_spared),
 	        PITCH_TEST(a_strict_budget_is_never_passed),
+	        PITCH_TEST(a_loop_a_little_over_the_budget_mostly_stays),
 	        PITCH_TEST(lowering_the_budget_pitches_in_the_background),
 	        PITCH_TEST(garbage_goes_with_no_budget_and_no_cycle_is_counted),
 	};
