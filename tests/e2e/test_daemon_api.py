@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import socket
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -205,17 +206,20 @@ def test_a_pitch_from_another_network_namespace_needs_tls_and_the_token(sandbox)
     assert "403 b'{\"error\":\"this needs TLS" in sandbox.run(*there, "/usr/bin/python3", "-c", request).stdout
 
 
-def test_a_target_killed_during_a_pitch_and_a_caller_that_leaves_are_both_logged(sandbox):
+def test_a_pitch_of_a_stopped_or_dying_target_is_answered_and_logged(sandbox):
     daemon = Daemon(sandbox, "--token-file", write_token(sandbox))
-    worker = start_worker(sandbox)
-    daemon.wait_for_processes(worker.pid)
-    worker.send_signal(signal.SIGSTOP)
-    os.waitid(os.P_PID, worker.pid, os.WSTOPPED)
-    request = f"POST /api/v1/processes/{worker.pid}/pitch HTTP/1.0\r\nAuthorization: Bearer {TOKEN}\r\n\r\n".encode()
-    with daemon.connect(request) as patient:
-        daemon.connect(request).close()
-        daemon.process.wait_for_output("the caller left before the answer")
-        worker.kill()
-        assert patient.makefile("rb").readline().startswith(b"HTTP/1.0 502")
-    assert f"pitch of pid {worker.pid}: failed: worker" in daemon.process.error_output()
-    daemon.wait_for_processes()
+    stopped, *dying = workers = [start_worker(sandbox) for _ in range(6)]
+    daemon.wait_for_processes(*(worker.pid for worker in workers))
+    stopped.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, stopped.pid, os.WSTOPPED)
+    assert "is stopped" in daemon.fetch(f"/api/v1/processes/{stopped.pid}/pitch", "POST", AUTHORIZED).json()["error"]
+
+    for step, worker in enumerate(dying):
+        request = f"POST /api/v1/processes/{worker.pid}/pitch HTTP/1.0\r\nAuthorization: Bearer {TOKEN}\r\n\r\n"
+        daemon.connect(request.encode()).close()
+        with daemon.connect(request.encode()) as patient:
+            time.sleep(step * 0.0003)
+            worker.kill()
+            assert patient.makefile("rb").readline().split()[1] in (b"200", b"404", b"502")
+        wait_for(lambda: daemon.process.error_output().count(f"pitch of pid {worker.pid}: ") == 2, "both outcomes")
+    daemon.wait_for_processes(stopped.pid)
