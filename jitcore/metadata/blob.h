@@ -69,15 +69,18 @@ static inline uint8_t blob_peek(const struct blob *blob)
 	return blob->next < blob->end ? *blob->next : 0;
 }
 
-/* A compressed unsigned integer, ECMA-335 II.23.2. */
-static inline uint32_t blob_number(struct blob *blob)
+static inline uint32_t blob_long_number(struct blob *blob, uint32_t first)
 {
-	uint32_t first = blob_u8(blob);
-
-	if (first < 0x80)
-		return first;
 	if (first < 0xc0)
 		return (first & 0x3f) << 8 | blob_u8(blob);
 	first = (first & 0x1f) << 8 | blob_u8(blob);
 	return first << 16 | __builtin_bswap16(blob_u16(blob));
+}
+
+/* A compressed unsigned integer, ECMA-335 II.23.2. */
+static inline __attribute__((always_inline)) uint32_t blob_number(struct blob *blob)
+{
+	uint32_t first = blob_u8(blob);
+
+	return first < 0x80 ? first : blob_long_number(blob, first);
 }

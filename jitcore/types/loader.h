@@ -65,7 +65,7 @@ struct assembly {
 	struct image image;
 	const char *name, *path;
 	struct assembly *_Atomic next;
-	_Atomic bool has_no_initializer; /* as far as is known */
+	_Atomic bool has_no_initializer, has_sorted_maps; /* false until it is known */
 	uint32_t name_mask;
 	uint32_t *name_index; /* TypeDef and ExportedType tokens by name; under the lock */
 	struct token_chunk *_Atomic *_Atomic resolved[TABLE_COUNT];

@@ -260,10 +260,13 @@ struct method *type_class_constructor(struct type *type)
 	struct row_range rows = type_method_rows(type);
 	struct error ignored;
 
+	if (type->definition->has_no_class_constructor)
+		return NULL;
 	for (uint32_t row = rows.first; row < rows.end; row++)
 		if ((image_cell(image, METHOD_DEF_FLAGS, row) & MARKS) == MARKS &&
 		    strcmp(image_string(image, METHOD_DEF_NAME, row), ".cctor") == 0)
 			return method_from_row(type, row, &ignored);
+	type->definition->has_no_class_constructor = true;
 	return NULL;
 }
 

@@ -3,13 +3,23 @@
 
 #include <stdlib.h>
 
+/* A word at a time, since every program hashes all the names of mscorlib. The last word may overlap. */
 static uint32_t hash_name(const char *name)
 {
-	uint32_t hash = 0;
+	const uint64_t multiplier = 0x9e3779b97f4a7c15U;
+	size_t length = strlen(name);
+	uint64_t hash = length, word = 0;
 
-	while (*name)
-		hash = hash * 31 + (uint8_t)*name++;
-	return hash * 0x9e3779b1U >> 7;
+	for (size_t offset = 0; offset + sizeof(word) < length; offset += sizeof(word)) {
+		memcpy(&word, name + offset, sizeof(word));
+		hash = (hash ^ hash >> 32 ^ word) * multiplier;
+	}
+	if (length >= sizeof(word))
+		memcpy(&word, name + length - sizeof(word), sizeof(word));
+	else
+		memcpy(&word, name, length);
+	hash = (hash ^ word) * multiplier;
+	return (uint32_t)((hash ^ hash >> 32) * multiplier >> 32);
 }
 
 static const char *entry_name(const struct image *image, uint32_t token)

@@ -85,8 +85,9 @@ struct type {
 	/* Private to jitcore/types. */
 	_Atomic uint8_t stage; /* enum type_stage; release order */
 	bool is_busy;          /* being loaded or laid out, by the thread that holds the lock */
-	uint16_t weight;       /* the number of types that its name mentions */
-	uint16_t arity;        /* of a generic definition; of a generic parameter, its position */
+	_Atomic bool has_no_class_constructor; /* of a definition; false until it is known */
+	uint16_t weight;                       /* the number of types that its name mentions */
+	uint16_t arity; /* of a generic definition; of a generic parameter, its position */
 	_Atomic uint16_t slots_plus_one;
 	const struct type_list *_Atomic interfaces;
 	struct field *_Atomic *_Atomic fields;

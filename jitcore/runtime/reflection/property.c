@@ -8,16 +8,38 @@ struct association *association_of(struct type *owner, uint32_t token)
 	return MUST(intern_bytes(&wanted, sizeof(wanted), &error_));
 }
 
-/* The two maps need not be sorted. */
+static bool is_sorted(const struct image *image, enum column column)
+{
+	for (uint32_t row = 1; row < image_rows(image, column >> 4); row++)
+		if (image_cell(image, column, row) > image_cell(image, column, row + 1))
+			return false;
+	return true;
+}
+
+/* The two maps need not be sorted, but nearly always are. */
+static uint32_t find_in_map(const struct type *type, enum column parent)
+{
+	struct assembly *assembly = type->assembly;
+	const struct image *image = &assembly->image;
+	uint32_t row = image_rows(image, parent >> 4);
+
+	if (!assembly->has_sorted_maps)
+		assembly->has_sorted_maps =
+		        is_sorted(image, PROPERTY_MAP_PARENT) && is_sorted(image, EVENT_MAP_PARENT);
+	if (assembly->has_sorted_maps)
+		return image_find(image, parent, type->token);
+	while (row && image_token(image, parent, row) != type->token)
+		row--;
+	return row;
+}
+
 struct row_range association_rows(const struct type *type, enum table table)
 {
 	const struct image *image = &type->assembly->image;
-	enum column parent = table == TABLE_PROPERTY ? PROPERTY_MAP_PARENT : EVENT_MAP_PARENT;
-	uint32_t row = type_has_definition(type) ? image_rows(image, parent >> 4) : 0;
 
-	while (row && image_cell(image, parent, row) != token_row(type->token))
-		row--;
-	return image_list(image, table == TABLE_PROPERTY ? PROPERTY_MAP_PROPERTIES : EVENT_MAP_EVENTS, row);
+	return table == TABLE_PROPERTY
+	               ? image_list(image, PROPERTY_MAP_PROPERTIES, find_in_map(type, PROPERTY_MAP_PARENT))
+	               : image_list(image, EVENT_MAP_EVENTS, find_in_map(type, EVENT_MAP_PARENT));
 }
 
 static bool is_property(uint32_t token)

@@ -2,6 +2,7 @@
 #include "jitcore/base/arena.h"
 #include "jitcore/types/loader.h"
 
+#include <pthread.h>
 #include <setjmp.h>
 #include <stdarg.h>
 
@@ -171,6 +172,43 @@ static void loads_all_of_a_library(void **state)
 	arena_release(&scratch);
 }
 
+enum { THREADS = 4, RACED_TOKENS = 3000 };
+
+/* Resolves the first methods of a library that nothing else has touched. */
+static void *race(void *results)
+{
+	struct error own;
+	struct assembly *assembly = assembly_load_name("System.Xml", NULL, &own);
+
+	for (uint32_t row = 1; assembly && row <= RACED_TOKENS; row++) {
+		struct scope scope = {.assembly = assembly};
+		struct method *method = resolve_method(&scope, make_token(TABLE_METHOD, row), &own);
+		struct method *other =
+		        resolve_method(&scope, make_token(TABLE_MEMBER_REF, row / 4 + 1), &own);
+		if (method && type_lay_out(method->owner, &own) && type_interfaces(method->owner, &own) &&
+		    type_find_override(method->owner, method, &own) && method_signature(method, &own))
+			((uintptr_t *)results)[row - 1] =
+			        (uintptr_t)method + (uintptr_t)other + (uintptr_t)method->signature +
+			        (uintptr_t)method_slot(method) + method->owner->data_size;
+	}
+	return NULL;
+}
+
+static void threads_agree(void **state)
+{
+	static uintptr_t results[THREADS][RACED_TOKENS];
+	pthread_t threads[THREADS];
+
+	(void)state;
+	for (unsigned index = 0; index < THREADS; index++)
+		assert_int_equal(pthread_create(&threads[index], NULL, race, results[index]), 0);
+	for (unsigned index = 0; index < THREADS; index++)
+		pthread_join(threads[index], NULL);
+	assert_true(results[0][RACED_TOKENS - 1]);
+	for (unsigned index = 1; index < THREADS; index++)
+		assert_memory_equal(results[index], results[0], sizeof(results[0]));
+}
+
 static int start(void **state)
 {
 	(void)state;
@@ -181,6 +219,7 @@ int main(void)
 {
 	static char corlib[] = "mscorlib", core[] = "System.Core";
 	const struct CMUnitTest tests[] = {
+	        cmocka_unit_test(threads_agree),
 	        cmocka_unit_test(lays_out_values),
 	        cmocka_unit_test(converts_by_variance_and_covariance),
 	        cmocka_unit_test(finds_overrides),
