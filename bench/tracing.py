@@ -10,7 +10,7 @@ COLLECTIONS = 2000
 
 
 def await_tracing(box: Sandbox, pid: int) -> None:
-    wait_for(lambda: box.client_json("pauses", "-p", pid)["suspension_source"] == "ebpf", "the probes")
+    wait_for(lambda: "Source: eBPF" in box.client("pauses", "-p", pid).stdout, "the probes")
 
 
 def with_daemon(ebpf: str, measure: Callable[[Sandbox, bool], float]) -> Callable[[], float]:
@@ -24,7 +24,7 @@ def with_daemon(ebpf: str, measure: Callable[[Sandbox, bool], float]) -> Callabl
 def allocating(box: Sandbox, _: bool) -> float:
     app = box.start(program("pitchpipe-run"), workload("trees"))
     usage = os.wait4(app.pid, 0)[2]
-    return 1e3 * (usage.ru_utime + usage.ru_stime)
+    return 1e3 * float(usage.ru_utime + usage.ru_stime)
 
 
 def collecting(box: Sandbox, traced: bool) -> float:

@@ -63,6 +63,20 @@ static void stop_with_error(struct client *client, enum exit_status status, char
 	event_base_loopbreak(client->base);
 }
 
+static void on_stop(evutil_socket_t signal_number, short what, void *context)
+{
+	(void)signal_number, (void)what;
+	event_base_loopbreak(((struct client *)context)->base);
+}
+
+static void start_countdown(struct client *client)
+{
+	double seconds = client->options->duration_seconds;
+	struct timeval duration = {(time_t)seconds, (suseconds_t)(fmod(seconds, 1) * 1e6)};
+	if (seconds > 0)
+		event_base_once(client->base, -1, EV_TIMEOUT, on_stop, client, &duration);
+}
+
 static void on_reply(void *context, const Pp__Reply *reply)
 {
 	struct client *client = context;
@@ -85,18 +99,14 @@ static void on_reply(void *context, const Pp__Reply *reply)
 		stop_with_error(client, EXIT_REFUSED,
 		                text_printf("thread %u did not stop in time, so nothing was freed",
 		                            reply->pitch->unresponsive_thread));
+	if (client->request.await_target && reply->n_processes && !client->saw_process)
+		start_countdown(client);
 	client->saw_last = reply->last;
 	client->saw_process |= reply->n_processes > 0;
 	client->target_exited = reply->target_exited;
 	screen_refresh();
 	if (reply->last)
 		event_base_loopbreak(client->base);
-}
-
-static void on_stop(evutil_socket_t signal_number, short what, void *context)
-{
-	(void)signal_number, (void)what;
-	event_base_loopbreak(((struct client *)context)->base);
 }
 
 static void on_command_gone(evutil_socket_t unused, short what, void *context)
@@ -187,11 +197,8 @@ static void run_loop(struct client *client)
 		if (signals[i] != SIGHUP || inherited.sa_handler != SIG_IGN) /* nohup */
 			event_add(handlers[i], NULL);
 	}
-	if (options->duration_seconds > 0) {
-		struct timeval duration = {(time_t)options->duration_seconds,
-		                           (suseconds_t)(fmod(options->duration_seconds, 1) * 1e6)};
-		event_base_once(client->base, -1, EV_TIMEOUT, on_stop, client, &duration);
-	}
+	if (!client->request.await_target)
+		start_countdown(client);
 	bool on_screen = client->exchange->view && screen_open(client->base, client->exchange->view);
 	if (options->command)
 		launch_start(options->command, on_screen                       ? CHILD_OUTPUT_DROPPED

@@ -1,3 +1,4 @@
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -137,9 +138,9 @@ static char *describe_delay(const Pp__Suspension *suspension)
 	return text;
 }
 
-static void add_suspension(struct page *page, const Pp__Suspension *suspension)
+/* Frees `delay`. */
+static void add_suspension_line(struct page *page, const Pp__Suspension *suspension, char *delay)
 {
-	char *delay = describe_delay(suspension);
 	page_line(page, STYLE_PLAIN, "%s  %-7s  %9s  %11s%s%s", text_clock(suspension->unix_ns, true).text,
 	          suspension->reason, text_seconds(suspension->suspension_seconds).text,
 	          suspension->in_progress ? "IN PROGRESS" : text_seconds(suspension->pause_seconds).text,
@@ -158,10 +159,15 @@ static bool is_stock(const Pp__Process *process)
 	return !strcmp(process->runtime, "coreclr");
 }
 
+static bool is_traced(const Pp__Process *process)
+{
+	return !strcmp(process->suspension_source, "ebpf");
+}
+
 static void add_heading(struct page *page, const Pp__Process *process)
 {
 	page_process_heading(page, process);
-	if (!strcmp(process->suspension_source, "ebpf"))
+	if (is_traced(process))
 		page_line(page, STYLE_PLAIN, "Source: %s",
 		          is_stock(process) ? "the runtime's events, and eBPF" : "eBPF");
 	else
@@ -193,27 +199,81 @@ static void add_summary(struct page *page, const Pp__Process *process)
 	page_line(page, STYLE_TITLE, "Slowest to stop");
 	add_suspension_header(page);
 	for (size_t i = 0; i < process->n_suspensions; i++)
-		add_suspension(page, process->suspensions[i]);
+		add_suspension_line(page, process->suspensions[i], describe_delay(process->suspensions[i]));
+}
+
+/* `count` is 0 for a single suspension, and otherwise the number that it is the mean of. */
+static void stream(struct page *page, const struct options *options, const Pp__Suspension *suspension,
+                   uint64_t count)
+{
+	if (options->format == FORMAT_JSONL) {
+		json_t *line = message_json(&suspension->base);
+		if (count)
+			json_object_set_new(line, "mean_of", json_integer((json_int_t)count));
+		print_json(line);
+	} else if (options->follow) {
+		char *remark = count ? text_printf("unknown; the times are the mean of %" PRIu64, count)
+		                     : describe_delay(suspension);
+		add_suspension_line(page, suspension, remark);
+	}
+}
+
+static const Pp__Series *find_histogram(const Pp__Process *process, enum histogram_id id, const char *reason)
+{
+	static const Pp__Series empty = PP__SERIES__INIT;
+	for (size_t i = 0; i < process->n_series; i++)
+		if (is_histogram(process->series[i], id) && !strcmp(reason_of(process->series[i]), reason))
+			return process->series[i];
+	return &empty;
+}
+
+static double mean_since(const Pp__Process *before, const Pp__Process *now, enum histogram_id id,
+                         const char *reason)
+{
+	const Pp__Series *from = find_histogram(before, id, reason);
+	const Pp__Series *to = find_histogram(now, id, reason);
+	return to->count > from->count ? (to->sum - from->sum) / (double)(to->count - from->count) : 0;
+}
+
+/* Without eBPF an agent gives only histograms, so what was added to them in a round stands in. */
+static void stream_means(struct page *page, const struct pauses *pauses, const Pp__Reply *reply)
+{
+	const Pp__Process *before = pauses->latest->processes[0];
+	const Pp__Process *now = reply->processes[0];
+	for (size_t i = 0; i < now->n_series; i++) {
+		const Pp__Series *series = now->series[i];
+		if (!is_histogram(series, HISTOGRAM_SUSPENSION))
+			continue;
+		Pp__Suspension mean = PP__SUSPENSION__INIT;
+		mean.unix_ns = reply->unix_ns;
+		mean.reason = (char *)reason_of(series);
+		mean.suspension_seconds = mean_since(before, now, HISTOGRAM_SUSPENSION, mean.reason);
+		mean.pause_seconds = mean_since(before, now, HISTOGRAM_PAUSE, mean.reason);
+		uint64_t count_before = find_histogram(before, HISTOGRAM_SUSPENSION, mean.reason)->count;
+		if (series->count > count_before)
+			stream(page, pauses->options, &mean, series->count - count_before);
+	}
 }
 
 static void on_reply(void *context, const Pp__Reply *reply)
 {
 	struct pauses *pauses = context;
 	const struct options *options = pauses->options;
-	bool streams_text = options->follow && options->format == FORMAT_TEXT;
 	struct page page = {0};
 	if (reply->n_processes) {
-		if (!pauses->latest && streams_text) {
-			add_heading(&page, reply->processes[0]);
+		const Pp__Process *process = reply->processes[0];
+		if (!pauses->latest && options->follow && options->format == FORMAT_TEXT) {
+			add_heading(&page, process);
 			add_suspension_header(&page);
 		}
+		if (pauses->latest && pauses->latest->processes[0]->n_series && !is_stock(process) &&
+		    !is_traced(process))
+			stream_means(&page, pauses, reply);
 		pp__reply__free_unpacked(pauses->latest, NULL);
 		pauses->latest = reply_copy(reply);
 	}
-	if (reply->suspension && streams_text)
-		add_suspension(&page, reply->suspension);
-	else if (reply->suspension && options->format == FORMAT_JSONL)
-		print_json(message_json(&reply->suspension->base));
+	if (reply->suspension)
+		stream(&page, options, reply->suspension, 0);
 	page_print(&page);
 }
 

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -160,6 +161,16 @@ static int attach_to_agent(const struct probes *probes, struct attachment *attac
 	                                                : "");
 }
 
+static void *release(void *argument)
+{
+	struct attachment *attachment = argument;
+	close(attachment->link);
+	for (size_t i = 0; i < SITES_MAX; i++)
+		bpf_link__destroy(attachment->site_links[i]);
+	free(attachment);
+	return NULL;
+}
+
 static void forget(struct probes *probes, pid_t pid)
 {
 	struct attachment *attachment;
@@ -168,10 +179,12 @@ static void forget(struct probes *probes, pid_t pid)
 		return;
 	HASH_DEL(probes->attachments, attachment);
 	bpf_map_delete_elem(bpf_map__fd(probes->programs->maps.pp_processes), &pid);
-	close(attachment->link);
-	for (size_t i = 0; i < SITES_MAX; i++)
-		bpf_link__destroy(attachment->site_links[i]);
-	free(attachment);
+	/* Closing a link waits for an RCU grace period, which must not hold up the daemon. */
+	pthread_t thread;
+	if (pthread_create(&thread, NULL, release, attachment) == 0)
+		pthread_detach(thread);
+	else
+		release(attachment);
 }
 
 static bool is_runtime(const struct probes *probes, const struct probe_request *request)

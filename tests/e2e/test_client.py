@@ -8,7 +8,7 @@ import signal
 import pytest
 
 from harness import ROOT, program, wait_for
-from stock_dotnet import CAPTURES, Target, runtime
+from stock_dotnet import CAPTURES, Target, compile_for, runtime
 
 CSV_HEADER = ["Timestamp", "Provider", "Counter Name", "Counter Type", "Mean/Increment"]
 
@@ -225,3 +225,34 @@ def test_completion_offers_verbs_options_and_targets(sandbox):
     assert complete("pitch", "--dr") == ["--dry-run"]
     assert complete("collect", "--format", "js") == ["json", "jsonl"]
     assert complete("pitch", "-p", "") == [str(example.pid)]
+
+
+def test_a_runtime_that_dials_the_port_is_watched(sandbox):
+    port = sandbox.dir / "dial"
+    monitor = sandbox.start(program("pitchpipe"), "monitor", "--diagnostic-port", port, "--counters", "Example.Queue",
+                            "--duration", "1.5s", "--showDeltas", "true")
+    monitor.wait_for_output("waiting for a runtime")
+    sandbox.start(program("counters-only"), 600, env={"DOTNET_DiagnosticPorts": str(port)})
+    assert monitor.wait(60) == 0 and not port.exists()
+    assert re.search(r"^[\d:]+  Example.Queue  jobs-waiting +\d", monitor.output(), re.M)
+
+
+def test_text_from_a_process_stays_text(sandbox, require):
+    source = sandbox.dir / "Odd.cs"
+    source.write_text(r"""
+        using System.Diagnostics.Tracing;
+        var source = new EventSource("Odd");
+        var counter = new PollingCounter("n", source, () => 1.5) { DisplayName = "=SUM(1,\"2\")\u001b[2J\n" };
+        System.Console.WriteLine("ready");
+        System.Console.ReadLine();
+        System.GC.KeepAlive(counter);""")
+    dotnet = require(runtime(), ".NET 10")
+    target = sandbox.start_runtime(dotnet.host, compile_for(dotnet, source), env={"LC_ALL": "de_DE.UTF-8"})
+    target.wait_for_output("ready")
+    views = [sandbox.start(program("pitchpipe"), *verb, "-p", target.pid, "--counters", "Odd")
+             for verb in (["collect", "-o", "-"], ["monitor"])]
+    for view in views:
+        view.wait_for_output("1.5")
+        assert "\x1b" not in view.output()
+    row = list(csv.reader(views[0].output().splitlines()))[1]
+    assert row[1:] == ["Odd", "'=SUM(1,\"2\")?[2J?", "Metric", "1.5"]

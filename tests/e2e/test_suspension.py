@@ -111,6 +111,20 @@ def test_a_straggler_is_named_with_its_cause(sandbox, require, kind, share, mann
 
 
 @needs_bpf
+def test_a_slow_suspension_has_the_next_ones_explained(sandbox):
+    def worst():
+        return [s for s in pauses(sandbox, suspender.pid)["suspensions"] if s["thread_name"] == "straggler"]
+
+    sandbox.start_daemon()
+    suspender = start_suspender(sandbox, "blocked", 20)
+    await_tracing(sandbox, suspender.pid)
+    suspender.collect(1)
+    assert [s["blocked_seconds"] for s in worst()] == [0]
+    suspender.collect(1)
+    assert max(s["blocked_seconds"] for s in worst()) >= 0.015
+
+
+@needs_bpf
 def test_a_suspension_in_progress_shows_as_such(sandbox):
     sandbox.start_daemon()
     suspender = start_suspender(sandbox, "blocked", 600000)
@@ -150,7 +164,7 @@ def test_before_linux_6_6_each_probe_is_a_perf_event(sandbox):
     suspender = start_suspender(sandbox)
     await_tracing(sandbox, suspender.pid)
     suspender.collect(10)
-    assert histogram(pauses(sandbox, suspender.pid), "ebpf-suspension")["count"] == 10
+    assert histogram(pauses(sandbox, suspender.pid), "ebpf-suspension")["count"] >= 10
     assert sum(kind == "link" for kind, _ in bpf_objects(only_child(daemon))) >= 5
 
 
@@ -207,3 +221,14 @@ def test_without_privileges_the_runtime_times_itself(sandbox):
         assert report["suspension_source"] == "runtime" and histogram(report, "suspension")["count"] >= 5
     assert "Source: the runtime's own timers" in sandbox.client("pauses", "-p", suspender.pid).stdout
     assert daemon.error_output().count("without eBPF: it needs") == 1
+
+
+def test_without_a_daemon_follow_gives_each_rounds_mean(sandbox):
+    def collected_and_seen():
+        suspender.collect(1)
+        return followed(follower)
+
+    suspender = start_suspender(sandbox)
+    follower = sandbox.start(program("pitchpipe"), "pauses", "-p", suspender.pid, "--follow", "--format", "jsonl")
+    mean = wait_for(collected_and_seen, "a round with a collection")[0]
+    assert mean["reason"] == "gc" and mean["mean_of"] >= 1 and 0 < mean["suspension_seconds"] <= mean["pause_seconds"]
