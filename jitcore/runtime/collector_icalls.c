@@ -1,6 +1,6 @@
 /* System.GC and GCHandle. The collector has one generation. */
 #include "jitcore/jitcore.h"
-#include "jitcore/runtime/alloc.h"
+#include "jitcore/runtime/ephemerons.h"
 #include "jitcore/runtime/finalizer.h"
 #include "jitcore/runtime/handles.h"
 #include "jitcore/runtime/heap.h"
@@ -33,16 +33,6 @@ static void record_pressure(int64_t bytes)
 		return;
 	added = 0;
 	heap_collect();
-}
-
-/* Keys and values stay strong references: libgc has no ephemerons. */
-static void register_ephemerons(void)
-{
-}
-
-static struct object *new_tombstone(void)
-{
-	return object_new(type_primitive(TYPE_OBJECT));
 }
 
 static int64_t thread_allocated_bytes(void)
@@ -111,8 +101,8 @@ const struct icall collector_icalls[] = {
         ICALL("GetGeneration", only_generation),
         ICALL("InternalCollect", heap_collect),
         ICALL("RecordPressure", record_pressure),
-        ICALL("register_ephemeron_array", register_ephemerons),
-        ICALL("get_ephemeron_tombstone", new_tombstone),
+        ICALL("register_ephemeron_array", ephemerons_register),
+        ICALL("get_ephemeron_tombstone", ephemerons_tombstone),
         ICALL("GetAllocatedBytesForCurrentThread", thread_allocated_bytes),
         ICALL("WaitForPendingFinalizers", finalizer_wait),
         ICALL("_SuppressFinalize", suppress_finalize),

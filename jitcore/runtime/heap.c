@@ -2,6 +2,7 @@
 
 #include "jitcore/base/clock.h"
 #include "jitcore/jitcore.h"
+#include "jitcore/runtime/ephemerons.h"
 #include "jitcore/runtime/finalizer.h"
 #include "jitcore/runtime/lifetime.h"
 #include "jitcore/runtime/thread.h"
@@ -56,6 +57,8 @@ static void GC_CALLBACK on_collection_event(GC_EventType event)
 	stop_and_start_threads(event);
 	if (event == GC_EVENT_START)
 		began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	if (event == GC_EVENT_MARK_END)
+		ephemerons_settle();
 	if (event != GC_EVENT_END)
 		return;
 	uint64_t now_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
@@ -201,6 +204,13 @@ void *heap_alloc_urgent(size_t size)
 bool heap_contains(const void *object)
 {
 	return GC_is_heap_ptr(object);
+}
+
+size_t heap_scanned_size(const void *object)
+{
+	size_t size;
+
+	return GC_get_kind_and_size(object, &size) == scanned_kind ? size : 0;
 }
 
 void heap_collect(void)

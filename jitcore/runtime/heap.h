@@ -54,4 +54,7 @@ void heap_close_reserve(void);
 /* False for literal strings and Type objects, which are permanent. */
 bool heap_contains(const void *object);
 
+/* How many bytes of an object in the heap may hold references. */
+size_t heap_scanned_size(const void *object);
+
 void heap_collect(void);

@@ -2,6 +2,7 @@
 #include "jitcore/compiler/helpers.h"
 #include "jitcore/runtime/alloc.h"
 #include "jitcore/runtime/dispatch.h"
+#include "jitcore/runtime/ephemerons.h"
 #include "jitcore/runtime/heap.h"
 #include "jitcore/runtime/methods.h"
 #include "jitcore/runtime/throw.h"
@@ -54,7 +55,8 @@ static bool describe_instances(struct vtable *vtable, struct type *type, struct 
 
 		vtable->element = to_low(element);
 		vtable->instance_size = type->element->size;
-		vtable->is_scanned = variable_has_references(type->element);
+		vtable->is_scanned =
+		        variable_has_references(type->element) && !ephemerons_is_pair(type->element);
 		vtable->is_initialized = true;
 		return element != NULL;
 	}

@@ -1,4 +1,6 @@
 """Real programs print what they print under Mono, and programs that fail end with a clear message."""
+import shutil
+
 import pytest
 
 from harness import WORKLOADS, compile_text, workload
@@ -71,6 +73,19 @@ def test_missing_internal_call_throws_with_its_name(sandbox):
     result = run_main(sandbox, "try { Absent(1); } catch (MissingMethodException e) { Console.Write(e.Message); }",
                       members="[System.Runtime.CompilerServices.MethodImpl(4096)] static extern void Absent(int n);")
     assert "no internal call Program.Absent (System.Int32)" in result.stdout
+
+
+def test_a_config_file_maps_a_native_library(sandbox):
+    program = shutil.copy(compile_text("program", """class P {
+        [System.Runtime.InteropServices.DllImport("Numbers.DLL")] static extern double cbrt(double value);
+        static void Main() { System.Console.Write(cbrt(27)); } }"""), sandbox.dir)
+    assert "DllNotFoundException" in sandbox.run_managed(program, check=False).stderr
+    (sandbox.dir / "program.exe.config").write_text("""\ufeff<?xml version="1.0"?>\r
+        <configuration><!-- Only the first is for this system. -->
+          <dllmap dll="i:numbers.dll" target="libm.so.6" os="!windows"/>
+          <dllmap dll="Numbers.DLL" target="libm.dylib" os="osx,freebsd"/>
+        </configuration>""")
+    assert sandbox.run_managed(program).stdout == "3"
 
 
 def test_mcs_writes_the_same_bytes_as_under_mono(sandbox):

@@ -2,6 +2,7 @@
 using System;
 using System.Collections.Generic;
 using System.Linq;
+using System.Runtime.CompilerServices;
 using System.Runtime.ConstrainedExecution;
 using System.Runtime.InteropServices;
 using System.Threading;
@@ -65,6 +66,26 @@ static class Program
         strong.Free();
     }
 
+    // Each value refers to its own key, and is the key of the next pair.
+    static void Ephemerons()
+    {
+        var table = new ConditionalWeakTable<object, object[]>();
+        var dropped = new List<WeakReference>();
+        var first = new object();
+        OnOtherThread(() => {
+            object key = first;
+            for (int i = 0; i < 100; i++)
+                key = table.GetValue(key, own => new[] { own, "pair " + i });
+            for (int i = 0; i < Many; i++)
+                dropped.Add(new WeakReference(table.GetValue(new object(), own => new[] { own })));
+        });
+        Churn();
+        object[] last = { null, "none" };
+        for (object key = first; table.TryGetValue(key, out var value); key = value)
+            last = value;
+        Console.WriteLine(last[1] + ", most dropped: " + (dropped.Count(value => value.IsAlive) < Many / 10));
+    }
+
     static void Keep(ref int inside)
     {
         inside = 11;
@@ -92,6 +113,7 @@ static class Program
     {
         Finalizers();
         Handles();
+        Ephemerons();
         Keep(ref (new int[Many])[Many - 1]);
         Arrays();
         var built = new string('z', 3);

@@ -27,6 +27,21 @@ static class Program
         public string Text;
     }
 
+    public class Doubled : ICustomMarshaler
+    {
+        string separator;
+        public static ICustomMarshaler GetInstance(string cookie) { return new Doubled { separator = cookie }; }
+        public IntPtr MarshalManagedToNative(object text) { return Marshal.StringToHGlobalAnsi(text + separator + text); }
+        public object MarshalNativeToManaged(IntPtr text) { return "<" + Marshal.PtrToStringAnsi(text) + ">"; }
+        public void CleanUpNativeData(IntPtr text) { Console.WriteLine("freed"); Marshal.FreeHGlobal(text); }
+        public void CleanUpManagedData(object text) { }
+        public int GetNativeDataSize() { return -1; }
+    }
+
+    [DllImport("libc", EntryPoint = "strdup")]
+    [return: MarshalAs(UnmanagedType.CustomMarshaler, MarshalTypeRef = typeof(Doubled))]
+    static extern string Custom([MarshalAs(UnmanagedType.CustomMarshaler, MarshalTypeRef = typeof(Doubled), MarshalCookie = "-")] string text);
+
     delegate int Comparison(ref int left, ref int right);
     delegate IntPtr ThreadMain(string text);
     delegate int Absolute(int value);
@@ -110,5 +125,6 @@ static class Program
         Calls();
         Callbacks();
         Structures();
+        Console.WriteLine(Custom("so"));
     }
 }

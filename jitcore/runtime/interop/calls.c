@@ -108,10 +108,13 @@ static void marshal_and_call(void *argument)
 	}
 	/* libffi may change the list that it is given. */
 	call_outside(call, passed, result);
-	for (unsigned i = 0; i < signature->count; i++)
+	for (unsigned i = 0; i < signature->count; i++) {
 		convert_back(signature->parameters[i], values[i], call->arguments[i]);
+		if (signature->parameters[i]->kind == NATIVE_CUSTOM)
+			convert_free(signature->parameters[i], values[i]);
+	}
 	convert_from_native(signature->result, result, call->result);
-	if (signature->result->kind == NATIVE_STRING)
+	if (convert_is_owned(signature->result))
 		convert_free(signature->result, result);
 }
 

@@ -145,6 +145,16 @@ static void **handle_field(struct object *handle)
 	return (void **)((char *)handle + corlib_object_offset(object_type(handle), "handle"));
 }
 
+/* Each of ICustomMarshaler's methods takes one word, and gives at most one. */
+static void *ask_marshaler(const struct native_type *type, const char *method, void *argument)
+{
+	void *result = NULL;
+
+	invoke_virtual(corlib_method("System.Runtime.InteropServices", "ICustomMarshaler", method),
+	               type->marshaler, (void *[]){&argument}, &result);
+	return result;
+}
+
 /* For the kinds whose variable and native form are both one pointer. */
 static void *pointer_to_native(const struct native_type *type, void *target, enum native_memory memory)
 {
@@ -157,6 +167,8 @@ static void *pointer_to_native(const struct native_type *type, void *target, enu
 		return builder_to_native(type, target);
 	case NATIVE_DELEGATE:
 		return delegate_to_native(target);
+	case NATIVE_CUSTOM:
+		return ask_marshaler(type, "MarshalManagedToNative", target);
 	case NATIVE_HANDLE:
 		return *handle_field(target);
 	default:
@@ -249,6 +261,8 @@ static void *pointer_from_native(const struct native_type *type, void *pointer, 
 		return old && delegate_to_native(old) == pointer
 		               ? old
 		               : delegate_from_native(pointer, type->managed);
+	case NATIVE_CUSTOM:
+		return ask_marshaler(type, "MarshalNativeToManaged", pointer);
 	case NATIVE_CLASS:
 		return class_from_native(type->element, pointer);
 	case NATIVE_ARRAY:
@@ -324,7 +338,7 @@ void convert_back(const struct native_type *type, const void *native, void *mana
 	else
 		convert_from_native(type->element, copy,
 		                    type->kind == NATIVE_CLASS ? object_data(target) : target);
-	if (type->kind == NATIVE_BYREF && type->element->kind == NATIVE_STRING)
+	if (type->kind == NATIVE_BYREF && convert_is_owned(type->element))
 		convert_free(type->element, copy);
 }
 
@@ -348,6 +362,8 @@ void convert_free(const struct native_type *type, void *native)
 		free(read_pointer(native));
 		write_pointer(native, NULL);
 	}
+	if (type->kind == NATIVE_CUSTOM && read_pointer(native))
+		ask_marshaler(type, "CleanUpNativeData", read_pointer(native));
 	if (type->kind == NATIVE_INLINE_CLASS)
 		convert_free(type->element, native);
 	for (uint32_t i = 0; type->kind == NATIVE_STRUCT && i < type->count; i++)

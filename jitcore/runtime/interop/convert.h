@@ -27,6 +27,12 @@ void convert_back(const struct native_type *type, const void *native, void *mana
 /* After a callback: gives C what managed code wrote through a parameter. */
 void convert_back_to_native(const struct native_type *type, void *managed, void *native);
 
+/* Whether the caller frees such a value when C returns it. */
+static inline bool convert_is_owned(const struct native_type *type)
+{
+	return type->kind == NATIVE_STRING || type->kind == NATIVE_CUSTOM;
+}
+
 /* Frees the strings of a NATIVE_MALLOCED value. */
 void convert_free(const struct native_type *type, void *native);
 

@@ -3,6 +3,9 @@
 #include "jitcore/metadata/image.h"
 #include "jitcore/runtime/alloc.h"
 #include "jitcore/runtime/corlib.h"
+#include "jitcore/runtime/invoke.h"
+#include "jitcore/runtime/reflection/reflection.h"
+#include "jitcore/runtime/text.h"
 #include "jitcore/runtime/throw.h"
 
 #define INTEROP "System.Runtime.InteropServices"
@@ -36,6 +39,7 @@ struct directive {
 	int32_t count_parameter;
 	bool is_wide, is_field;
 	unsigned nesting;
+	struct object *marshaler;
 };
 
 static struct native_type *describe(struct type *type, struct directive directive);
@@ -48,9 +52,32 @@ static _Noreturn void refuse(const struct type *type)
 	throw_new(INTEROP, "MarshalDirectiveException", "Type '%s' cannot be marshalled in that way.", name);
 }
 
-/* ECMA-335 II.23.4. */
-static struct directive read_directive(const struct image *image, uint32_t token)
+static struct string *read_text(struct blob *blob)
 {
+	struct blob text = blob_slice(blob, blob_number(blob));
+
+	return string_from_utf8_sized((const char *)text.next, blob_left(&text));
+}
+
+static struct object *read_marshaler(struct assembly *assembly, struct blob *blob)
+{
+	read_text(blob); /* COM's GUID and type name */
+	read_text(blob);
+	struct string *name = read_text(blob), *cookie = read_text(blob);
+	struct object *type;
+
+	if (strchr(string_to_utf8(name), ','))
+		type = INVOKE(CORLIB_METHOD("System", "Type", "GetType(String,Boolean)"), name, (void *)1);
+	else
+		type = INVOKE(CORLIB_METHOD("System.Reflection", "Assembly", "GetType(String,Boolean)"),
+		              assembly_object(assembly), name, (void *)1);
+	return INVOKE(CORLIB_METHOD(INTEROP, "Marshal", "GetCustomMarshalerInstance"), type, cookie);
+}
+
+/* ECMA-335 II.23.4. */
+static struct directive read_directive(struct assembly *assembly, uint32_t token)
+{
+	const struct image *image = token ? assembly_image(assembly) : NULL;
 	struct directive directive = {.count_parameter = -1};
 	uint32_t row = token ? image_find(image, FIELD_MARSHAL_PARENT, token) : 0;
 
@@ -58,7 +85,9 @@ static struct directive read_directive(const struct image *image, uint32_t token
 		return directive;
 	struct blob blob = image_blob(image, FIELD_MARSHAL_TYPE, row);
 	directive.as = blob_u8(&blob);
-	if (directive.as == AS_LPARRAY) {
+	if (directive.as == AS_CUSTOM) {
+		directive.marshaler = read_marshaler(assembly, &blob);
+	} else if (directive.as == AS_LPARRAY) {
 		directive.element_as = blob_u8(&blob);
 		if (blob_left(&blob))
 			directive.count_parameter = (int32_t)blob_number(&blob);
@@ -114,7 +143,7 @@ static void add_fields(struct native_type *whole, struct type *owner, unsigned n
 
 		if (field->attributes & FIELD_ATTRIBUTE_STATIC)
 			continue;
-		struct directive directive = read_directive(image, field->token);
+		struct directive directive = read_directive(owner->assembly, field->token);
 		directive.is_wide = owner->attributes & TYPE_ATTRIBUTE_UNICODE;
 		directive.is_field = true;
 		directive.nesting = nesting + 1;
@@ -214,8 +243,14 @@ static struct native_type *describe(struct type *type, struct directive directiv
 	bool is_byte = directive.as == AS_I1 || directive.as == AS_U1;
 	bool is_short = directive.as == AS_I2 || directive.as == AS_U2 || directive.as == AS_VARIANT_BOOL;
 
-	if (directive.as == AS_CUSTOM)
-		refuse(type);
+	if (directive.as == AS_CUSTOM && type->kind != TYPE_BYREF) {
+		struct native_type *custom = make_pointer(NATIVE_CUSTOM, type_laid_out(type), NULL);
+
+		if (!type_is_reference(type) || !directive.marshaler)
+			refuse(type);
+		custom->marshaler = directive.marshaler;
+		return custom;
+	}
 	switch (type_laid_out(type)->underlying->kind) {
 	case TYPE_BOOLEAN: {
 		uint32_t size = is_byte ? 1 : is_short ? 2 : 4;
@@ -253,7 +288,7 @@ struct native_type *native_type_of_parameter(struct type *type, const struct met
 	const struct image *image = method ? assembly_image(method->owner->assembly) : NULL;
 	uint32_t token = method ? method_parameter_token(method, sequence) : 0;
 	uint32_t flags = token ? image_cell(image, PARAM_FLAGS, token_row(token)) : 0;
-	struct directive directive = read_directive(image, token);
+	struct directive directive = read_directive(method ? method->owner->assembly : NULL, token);
 
 	directive.is_wide = is_wide;
 	if (directive.as == AS_LPSTRUCT && type->is_value_type)

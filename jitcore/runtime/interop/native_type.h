@@ -21,6 +21,7 @@ enum native_kind {
 	NATIVE_DELEGATE,
 	NATIVE_HANDLE, /* a SafeHandle or a CriticalHandle */
 	NATIVE_HANDLE_REF,
+	NATIVE_CUSTOM,
 };
 
 struct native_field {
@@ -39,6 +40,7 @@ struct native_type {
 	uint32_t count;          /* of fields, or of an array's or an inline string's elements */
 	int32_t count_parameter; /* the parameter that gives an array's further elements, or -1 */
 	struct native_field *fields;
+	struct object *marshaler; /* the ICustomMarshaler */
 };
 
 /* A parameter (from 1) or the result (0) of `method`, which is NULL for a bare signature. */

@@ -1,6 +1,7 @@
 #include "jitcore/runtime/interop/symbols.h"
 
 #include "jitcore/runtime/icall.h"
+#include "jitcore/runtime/interop/library_map.h"
 #include "jitcore/runtime/thread.h"
 #include "jitcore/runtime/throw.h"
 
@@ -96,9 +97,13 @@ static void *open_library(const char *library, const char *assembly)
 
 static void (*find_in_library(const struct native_import *import, struct method *method))(void)
 {
+	const char *name = system_name(import->library);
+
+	if (name == import->library)
+		name = system_name(library_map_find(method->owner->assembly, name));
 	/* A library's constructors are foreign code. */
 	thread_begin_blocking();
-	void *library = open_library(system_name(import->library), assembly_path(method->owner->assembly));
+	void *library = open_library(name, assembly_path(method->owner->assembly));
 	void *function = library ? dlsym(library, import->name) : NULL;
 	thread_end_blocking();
 	if (!library)
