@@ -65,7 +65,7 @@ void put_type(struct draft *draft, struct buffer *buffer, struct object *type); 
 void put_signature(struct draft *draft, struct buffer *buffer, unsigned flags, unsigned generic_count,
                    struct object *result, struct array *parameters);
 struct buffer method_signature_of(struct draft *draft, struct object *method);
-struct buffer field_signature_of(struct draft *draft, struct object *field);
+struct buffer field_signature_of(struct draft *draft, struct object *object);
 /* A generic type's definition stands for its instance over its own parameters, unless `is_exact`. */
 uint32_t token_of(struct draft *draft, struct object *object, bool is_exact);
 
