@@ -22,6 +22,7 @@ include daemon/collect/local.am
 include daemon/local.am
 include daemon/bpf/local.am
 include cli/local.am
+include tools/local.am
 include tests/local.am
 include bench/local.am
 

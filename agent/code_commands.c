@@ -1,8 +1,11 @@
 #include "agent/code_commands.h"
 
+#include <stdlib.h>
+
 #include "agent/method_events.h"
 #include "jitcore/base/clock.h"
 #include "jitcore/pitch/pitch.h"
+#include "jitcore/runtime/jit/saved_profiles.h"
 #include "jitcore/types/types.h"
 #include "proto/pitchpipe.pb-c.h"
 
@@ -52,16 +55,13 @@ struct method_list {
 
 static void add_method(const struct pitch_method *source, void *context)
 {
-	static const char *const tiers[TIER_COUNT] = {[TIER_BASELINE] = "baseline",
-	                                              [TIER_INSTRUMENTED] = "instrumented",
-	                                              [TIER_OPTIMIZED] = "optimized"};
 	static const char *const states[] = {
 	        [METHOD_LIVE] = "live", [METHOD_IDLE] = "idle", [METHOD_PITCHED] = "pitched"};
 	char name[METHOD_NAME_SIZE];
 	method_format(source->method, name, sizeof(name));
 	Pp__Method method = PP__METHOD__INIT;
 	method.name = name;
-	method.tier = (char *)tiers[source->tier];
+	method.tier = (char *)tier_name(source->tier);
 	method.state = (char *)states[source->state];
 	method.il_bytes = source->il_bytes;
 	method.native_bytes = source->native_bytes;
@@ -88,4 +88,23 @@ void command_list_methods(const void *message, struct builder *reply)
 	Pp__MethodChunk last = PP__METHOD_CHUNK__INIT;
 	last.last = true;
 	ipc_write_message(reply, IPC_OK, &last.base);
+}
+
+void command_profile(const void *message, struct builder *reply)
+{
+	enum { CHUNK_SIZE = IPC_PAYLOAD_MAX - 16 }; /* the rest is for the fields' tags */
+	(void)message;
+	size_t size;
+	struct error error;
+	uint8_t *bytes = saved_profiles_encode(&size, &error);
+	if (!bytes)
+		ipc_write_error(reply, IPC_E_FAILED, error.message);
+	for (size_t at = 0; bytes && at < size; at += CHUNK_SIZE) {
+		Pp__ProfileChunk chunk = PP__PROFILE_CHUNK__INIT;
+		chunk.last = size - at <= CHUNK_SIZE;
+		chunk.data =
+		        (ProtobufCBinaryData){.len = chunk.last ? size - at : CHUNK_SIZE, .data = bytes + at};
+		ipc_write_message(reply, IPC_OK, &chunk.base);
+	}
+	free(bytes);
 }

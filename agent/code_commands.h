@@ -1,4 +1,4 @@
-/* The commands about compiled code. All are jobs, since each may wait for a pitch cycle. */
+/* The commands about compiled code. All are jobs, since each may take long or wait for a pitch cycle. */
 #ifndef AGENT_CODE_COMMANDS_H
 #define AGENT_CODE_COMMANDS_H
 
@@ -7,5 +7,6 @@
 job_function command_pitch;
 job_function command_budget;
 job_function command_list_methods;
+job_function command_profile;
 
 #endif

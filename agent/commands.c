@@ -73,6 +73,7 @@ static const struct command {
         {IPC_PITCH, .job = command_pitch, .message = &pp__pitch_request__descriptor},
         {IPC_BUDGET, .job = command_budget, .message = &pp__budget_request__descriptor},
         {IPC_LIST_METHODS, .job = command_list_methods},
+        {IPC_PROFILE, .job = command_profile},
 };
 
 static void run(const struct command *command, struct request *request)

@@ -6,7 +6,6 @@
 #include "agent/runtime.h"
 #include "agent/server.h"
 #include "agent/status.h"
-#include "jitcore/pitch/pitch.h"
 #include "jitcore/settings.h"
 
 static pthread_mutex_t lifecycle_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -94,9 +93,15 @@ void pitchpipe_stop_agent(void)
 	pthread_mutex_unlock(&lifecycle_lock);
 }
 
-__attribute__((destructor)) void pitchpipe_finish(void)
+enum pitchpipe_status pitchpipe_finish(void)
 {
-	if (bridge_has_runtime())
-		pitch_stop();
+	enum pitchpipe_status status = bridge_finish();
 	pitchpipe_stop_agent();
+	return status;
+}
+
+__attribute__((destructor)) static void finish_at_exit(void)
+{
+	if (pitchpipe_finish() != PITCHPIPE_OK)
+		status_message(pitchpipe_last_error());
 }

@@ -75,10 +75,11 @@ enum pitchpipe_status pitchpipe_start_agent(const char *name);
 void pitchpipe_stop_agent(void);
 
 /*
- * Ends automatic pitching and stops the agent. It runs by itself at exit(), so only a host that ends in
- * another way needs to call it. Managed code can still run afterwards.
+ * Ends automatic pitching, writes the profile if profile-out is set, and stops the agent. It runs by itself
+ * at exit(), so a host calls it only to learn the result, or when it ends in another way. Managed code can
+ * still run afterwards.
  */
-void pitchpipe_finish(void);
+enum pitchpipe_status pitchpipe_finish(void);
 
 /* ---- The runtime ---- */
 
@@ -184,6 +185,24 @@ struct pitchpipe_jit_stats {
 enum pitchpipe_scope { PITCHPIPE_PROCESS, PITCHPIPE_THIS_THREAD };
 
 struct pitchpipe_jit_stats pitchpipe_read_jit_stats(enum pitchpipe_scope scope);
+
+enum pitchpipe_jit_group { PITCHPIPE_BY_TIER, PITCHPIPE_BY_PHASE, PITCHPIPE_BY_QUERY };
+
+/* A line of the JIT report. Later releases may add members at the end. */
+struct pitchpipe_jit_row {
+	enum pitchpipe_jit_group group;
+	const char *name;
+	const char *tier; /* NULL for a query */
+	uint64_t count;   /* methods compiled, times that the phase was entered, or queries asked */
+	uint64_t ticks;
+	uint64_t query_ticks;            /* the part of `ticks` in which the runtime answered the compiler */
+	uint64_t il_bytes, native_bytes; /* for a tier */
+};
+
+/* Gives each tier followed by its phases, then the queries. Phases and queries need the setting jit-details.
+ */
+typedef void (*pitchpipe_jit_visitor)(void *context, const struct pitchpipe_jit_row *row);
+void pitchpipe_each_jit_row(pitchpipe_jit_visitor visit, void *context);
 
 enum pitchpipe_pitch_flags {
 	PITCHPIPE_PITCH_ALL = 1,     /* everything that is on no stack, however recently used */

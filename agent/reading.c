@@ -8,7 +8,9 @@
 #include "agent/status.h"
 #include "jitcore/jitcore.h"
 #include "jitcore/pitch/pitch.h"
+#include "jitcore/runtime/jit/saved_profiles.h"
 #include "jitcore/runtime/jit_stats.h"
+#include "jitcore/settings.h"
 
 static _Atomic uint64_t lost_events;
 
@@ -48,6 +50,12 @@ static void read_code_counters(struct reading *reading)
 	put(reading, COUNTER_PITCH_CYCLES, (double)pitch.cycles);
 	put(reading, COUNTER_PITCH_CYCLES_GIVEN_UP, (double)pitch.cycles_given_up);
 	put(reading, COUNTER_BUDGET_YIELDS, (double)pitch.budget_yields);
+
+	if (jit_settings.profile_in) {
+		struct saved_profile_counts profiles = saved_profile_counts();
+		put(reading, COUNTER_PROFILES_USED, profiles.used);
+		put(reading, COUNTER_PROFILES_STALE, profiles.stale);
+	}
 }
 
 static void read_runtime_counters(struct reading *reading)

@@ -44,7 +44,10 @@ static int finish(int exit_code)
 {
 	static pthread_mutex_t first = PTHREAD_MUTEX_INITIALIZER;
 	pthread_mutex_lock(&first);
-	pitchpipe_finish();
+	if (pitchpipe_finish() != PITCHPIPE_OK) {
+		print_message(pitchpipe_last_error());
+		exit_code = exit_code ? exit_code : EXIT_FAILURE;
+	}
 	if (options.jit_report)
 		run_print_jit_report(stderr);
 	if (stats_file && !run_write_stats(stats_file, program_name)) {

@@ -3,6 +3,7 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "agent/pitchpipe.h"
 
@@ -11,7 +12,7 @@ enum { OWN_STATS, OWN_JIT_REPORT, OWN_HELP, OWN_VERSION, OWN_COUNT };
 enum { FIRST_CODE = 256, FLAG_TEXT_SIZE = 64 };
 
 static const struct pitchpipe_setting own_flags[OWN_COUNT] = {
-        [OWN_STATS] = {"stats", "FILE", "write the counters here at exit, as JSON"},
+        [OWN_STATS] = {"stats", "FILE", "write the counters and the JIT report here at exit, as JSON"},
         [OWN_JIT_REPORT] = {"jit-report", NULL, "sum up the compiler's work on standard error at exit"},
         [OWN_HELP] = {"help", NULL, "show this text"},
         [OWN_VERSION] = {"version", NULL, "show the version"},
@@ -69,6 +70,7 @@ static struct option *list_flags(void)
 void run_options_parse(struct run_options *options, int argc, char **argv)
 {
 	struct option *flags = list_flags();
+	bool has_chosen_details = false;
 	argv[0] = (char *)RUN_NAME; /* for getopt's messages */
 	for (int code; (code = getopt_long(argc, argv, "+h", flags, NULL)) != -1;) {
 		if (code == '?')
@@ -88,11 +90,15 @@ void run_options_parse(struct run_options *options, int argc, char **argv)
 			printf(RUN_NAME " %s\n", pitchpipe_version());
 			exit(EXIT_SUCCESS);
 		default:
+			has_chosen_details |= strcmp(flags[index].name, "jit-details") == 0;
 			if (pitchpipe_set(flags[index].name, optarg ? optarg : "on") != PITCHPIPE_OK)
 				refuse(pitchpipe_last_error());
 		}
 	}
 	free(flags);
+	if ((options->stats_path || options->jit_report) && !has_chosen_details &&
+	    pitchpipe_set("jit-details", "on") != PITCHPIPE_OK)
+		refuse(pitchpipe_last_error());
 	if (optind >= argc)
 		refuse("no program was given; try --help");
 	options->program = argv[optind];

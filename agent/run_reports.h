@@ -5,7 +5,8 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-/* The same JSON as `pitchpipe snapshot`. Closes the file; false, with errno, if any of it failed. */
+/* The JSON of `pitchpipe snapshot`, with the JIT report added. Closes the file; false, with errno, if any of
+ * it failed. */
 bool run_write_stats(FILE *file, const char *name);
 void run_print_jit_report(FILE *file);
 

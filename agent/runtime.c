@@ -1,12 +1,16 @@
 #include "agent/runtime.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #include "agent/jitdump.h"
 #include "agent/method_events.h"
 #include "agent/status.h"
+#include "jitcore/compiler/recording/recorder.h"
 #include "jitcore/jitcore.h"
 #include "jitcore/pitch/pitch.h"
+#include "jitcore/runtime/jit/meter.h"
+#include "jitcore/runtime/jit/saved_profiles.h"
 #include "jitcore/runtime/jit_stats.h"
 #include "jitcore/settings.h"
 
@@ -134,6 +138,16 @@ enum pitchpipe_status bridge_start(void)
 	return PITCHPIPE_OK;
 }
 
+enum pitchpipe_status bridge_finish(void)
+{
+	static atomic_flag has_finished = ATOMIC_FLAG_INIT;
+	if (state != RUNTIME_RUNNING || atomic_flag_test_and_set(&has_finished))
+		return PITCHPIPE_OK;
+	pitch_stop();
+	struct error error = {0};
+	return saved_profiles_write(&error) && recorder_check(&error) ? PITCHPIPE_OK : bridge_fail(&error);
+}
+
 void bridge_after_fork_in_child(void)
 {
 	if (state != RUNTIME_RUNNING)
@@ -148,6 +162,44 @@ struct pitchpipe_jit_stats pitchpipe_read_jit_stats(enum pitchpipe_scope scope)
 	        scope == PITCHPIPE_THIS_THREAD ? jit_stats_this_thread() : jit_stats_process();
 	return (struct pitchpipe_jit_stats){
 	        .il_bytes = totals.il_bytes, .methods = totals.methods, .ticks = totals.ticks};
+}
+
+static void visit_details(pitchpipe_jit_visitor visit, void *context, struct pitchpipe_jit_row row,
+                          const struct meter_row *details, size_t count)
+{
+	for (size_t i = 0; i < count && jit_settings.jit_details; i++) {
+		row.name = details[i].name;
+		row.count = details[i].count;
+		row.ticks = details[i].ticks;
+		row.query_ticks = row.group == PITCHPIPE_BY_QUERY ? row.ticks : 0;
+		if (row.count)
+			visit(context, &row);
+	}
+}
+
+void pitchpipe_each_jit_row(pitchpipe_jit_visitor visit, void *context)
+{
+	for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
+		struct jit_totals totals = jit_stats_tier(tier);
+		visit(context, &(struct pitchpipe_jit_row){.group = PITCHPIPE_BY_TIER,
+		                                           .name = tier_name(tier),
+		                                           .tier = tier_name(tier),
+		                                           .count = totals.methods,
+		                                           .ticks = totals.ticks,
+		                                           .query_ticks = totals.query_ticks,
+		                                           .il_bytes = totals.il_bytes,
+		                                           .native_bytes = totals.native_bytes});
+		struct meter_row phases[PHASE_COUNT];
+		meter_read_phases(tier, phases);
+		visit_details(
+		        visit, context,
+		        (struct pitchpipe_jit_row){.group = PITCHPIPE_BY_PHASE, .tier = tier_name(tier)},
+		        phases, PHASE_COUNT);
+	}
+	struct meter_row queries[QUERY_COUNT];
+	meter_read_queries(queries);
+	visit_details(visit, context, (struct pitchpipe_jit_row){.group = PITCHPIPE_BY_QUERY}, queries,
+	              QUERY_COUNT);
 }
 
 enum pitchpipe_status pitchpipe_pitch(unsigned flags, struct pitchpipe_pitch_report *report)

@@ -12,6 +12,9 @@ enum pitchpipe_status bridge_require_runtime(void);
 /* Makes one of the runtime's errors the calling thread's last. */
 enum pitchpipe_status bridge_fail(const struct error *error);
 
+/* Ends automatic cycles and writes the profile. Only the first call with a runtime does anything. */
+enum pitchpipe_status bridge_finish(void);
+
 /* The callers of these take turns. */
 enum pitchpipe_status bridge_read_environment(void);
 enum pitchpipe_status bridge_set(const char *name, const char *value);

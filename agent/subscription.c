@@ -66,6 +66,8 @@ static void add_histogram(struct sample_parts *parts, enum histogram_id id, enum
 {
 	_Static_assert((int)DURATION_BUCKETS == (int)HISTOGRAM_BUCKETS,
 	               "the runtime's buckets are the wire's");
+	if (!source->count)
+		return;
 	Pp__Histogram *histogram = &parts->histograms[parts->sample.n_histograms];
 	pp__histogram__init(histogram);
 	histogram->name = (char *)histogram_catalogue[id].name;

@@ -44,6 +44,8 @@ int main(int argc, char **argv)
 		puts(PACKAGE_STRING);
 	} else {
 		const struct verb *verb = find_verb(argv[1]);
+		if (verb->run == verb_profile)
+			profile_hand_over(argv + 1);
 		struct options options = options_parse(verb, argc - 1, argv + 1);
 		status = verb->run(&options);
 	}

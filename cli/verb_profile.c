@@ -1,35 +1,44 @@
+/* Profile files are read and written by pitchpipe-profile, which is built from the runtime's own code. */
 #include <errno.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "cli/client.h"
 #include "cli/verbs.h"
 
-/* A reader finds the old file or the new one, never a part. */
-static void replace_file(const char *path, const ProtobufCBinaryData *content)
+/* It is installed beside this program. Its first argument is filled in here. */
+static _Noreturn void become_tool(char **argv)
 {
-	char *draft = text_printf("%s.%d.tmp", path, getpid());
-	FILE *file = fopen(draft, "wx");
-	if (!file)
-		die(EXIT_BROKEN, "cannot write %s: %s", path, strerror(errno));
-	if (fwrite(content->data, 1, content->len, file) != content->len || fflush(file) != 0 ||
-	    fsync(fileno(file)) != 0 || rename(draft, path) != 0) {
-		int error = errno;
-		unlink(draft);
-		die(EXIT_BROKEN, "cannot write %s: %s", path, strerror(error));
-	}
-	fclose(file);
-	free(draft);
+	char *self = realpath("/proc/self/exe", NULL);
+	argv[0] = text_printf("%s/pitchpipe-profile", self ? dirname(self) : ".");
+	if (self)
+		execv(argv[0], argv);
+	die(EXIT_BROKEN, "cannot run %s: %s", argv[0], strerror(errno));
+}
+
+void profile_hand_over(char **argv)
+{
+	const char *action = argv[1] ? argv[1] : "";
+	if (!strcmp(action, "show") || !strcmp(action, "merge") || !strcmp(action, "compact"))
+		become_tool(argv);
 }
 
 static void save(struct page *page, const Pp__Reply *reply, const struct options *options)
 {
 	(void)page;
-	if (strcmp(options->output, "-") != 0)
-		replace_file(options->output, &reply->profile);
-	else
+	if (!strcmp(options->output, "-")) {
 		fwrite(reply->profile.data, 1, reply->profile.len, stdout);
+		return;
+	}
+	/* A merge of one checks what the process sent, and writes it atomically. */
+	int fd = memfd_create("profile", 0);
+	if (fd < 0 || write(fd, reply->profile.data, reply->profile.len) != (ssize_t)reply->profile.len ||
+	    dup2(fd, STDIN_FILENO) < 0)
+		die(EXIT_BROKEN, "cannot hold the profile: %s", strerror(errno));
+	become_tool((char *[]){NULL, (char *)"merge", (char *)"-o", options->output, (char *)"-", NULL});
 }
 
 int verb_profile(const struct options *options)

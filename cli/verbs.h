@@ -18,12 +18,17 @@
 	X(methods, FOR_LINK | FOR_TARGET | FOR_SORTING, "text|json", "", "List compiled methods")      \
 	X(pauses, FOR_LINK | FOR_TARGET | FOR_PAUSES, "text|json|jsonl", "",                           \
 	  "Show how long threads took to stop, and which was late")                                    \
-	X(profile, FOR_LINK | FOR_TARGET | FOR_OUTPUT, "", "save", "Save a process's profile")         \
+	X(profile, FOR_LINK | FOR_TARGET | FOR_OUTPUT, "",                                             \
+	  "save | show FILE | merge -o OUT FILE... | compact -o OUT FILE",                             \
+	  "Save a process's profile, or work on profile files")                                        \
 	X(decode, 0, "text|jsonl", "FILE.nettrace", "Print the events of a trace file")
 
 /* Each returns the exit status. */
 #define DECLARE_VERB(name, ...) int verb_##name(const struct options *options);
 VERBS(DECLARE_VERB)
 #undef DECLARE_VERB
+
+/* argv[0] is "profile". Does not return if the action is one on files. */
+void profile_hand_over(char **argv);
 
 #endif

@@ -8,6 +8,7 @@
 #include "jitcore/runtime/interop/symbols.h"
 #include "jitcore/runtime/invoke.h"
 #include "jitcore/runtime/jit/compile.h"
+#include "jitcore/runtime/jit/saved_profiles.h"
 #include "jitcore/runtime/lifetime.h"
 #include "jitcore/runtime/thread.h"
 #include "jitcore/runtime/threading/threading.h"
@@ -37,7 +38,7 @@ bool jitcore_start(const struct jitcore_hooks *hooks, struct error *error)
 		return error_set(error, ERROR_NOT_SUPPORTED, "the runtime starts only once in a process");
 	if (hooks)
 		runtime_set_hooks(hooks);
-	if (!types_init(jit_settings.class_library, error)) {
+	if (!saved_profiles_init(error) || !types_init(jit_settings.class_library, error)) {
 		state = NOT_STARTED;
 		return false;
 	}

@@ -37,6 +37,8 @@
 	X(no_pgo, "no-pgo", SWITCH, false, 0, 0, "optimize without profiles")                                \
 	X(profile_in, "profile-in", PATH, NULL, 0, 0, "start from this profile")                             \
 	X(profile_out, "profile-out", PATH, NULL, 0, 0, "write the profile here at exit")                    \
+	X(jit_details, "jit-details", SWITCH, false, 0, 0, "time the compiler by phase and by query")        \
+	X(jit_record, "jit-record", PATH, NULL, 0, 0, "record every compilation here, for pitchpipe-replay") \
 	X(heap_limit, "heap-limit", SIZE, 0, 0, SIZE_MAX, "most memory for managed objects; 0 for no limit") \
 	X(class_library, "class-library", PATH, CLASS_LIBRARY_DIR, 0, 0,                                     \
 	  "the folder that holds mscorlib.dll")                                                              \

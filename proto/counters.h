@@ -44,6 +44,11 @@
 	  "Pitch cycles that ended because a thread did not answer")                                         \
 	X(BUDGET_YIELDS, "budget-yields-count", "pitchpipe_budget_yields_total", "", "", COUNT, TOTAL,       \
 	  "Number of Budget Yields", "Times that the code budget gave way to the cap on recompiling")        \
+	X(PROFILES_USED, "profiles-used-count", "pitchpipe_profiles_used_total", "", "", COUNT, TOTAL,       \
+	  "Number of Saved Profiles Used",                                                                   \
+	  "Methods met that have a profile in the file that the run started from")                           \
+	X(PROFILES_STALE, "profiles-stale-count", "pitchpipe_profiles_stale_total", "", "", COUNT, TOTAL,    \
+	  "Number of Stale Profiles", "Saved profiles dropped because the IL of their method has changed")   \
 	X(EVENTS_LOST, "events-lost-count", "pitchpipe_lost_events_total", "", "", COUNT, TOTAL,             \
 	  "Number of Events Lost", "Samples and events dropped because a reader was slow")                   \
 	X(METER_LIMITS, "meter-limits-count", "pitchpipe_meter_limits_reached_total", "", "", COUNT, TOTAL,  \

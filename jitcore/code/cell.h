@@ -37,6 +37,13 @@ struct entry_cell {
 
 enum tier { TIER_BASELINE, TIER_INSTRUMENTED, TIER_OPTIMIZED, TIER_COUNT };
 
+static inline const char *tier_name(enum tier tier)
+{
+	static const char *const names[TIER_COUNT] = {"baseline", "instrumented", "optimized"};
+
+	return names[tier];
+}
+
 /* Any thread. `code` is where the cell leads while it has no linked body. */
 struct entry_cell *cell_new(enum cell_kind kind, struct method *method, const void *code,
                             struct error *error);

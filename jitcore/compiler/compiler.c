@@ -4,14 +4,17 @@
 
 static void run_passes(struct unit *unit, struct code_image *image)
 {
+	unit_enter_phase(unit, PHASE_import);
 	/* Number 0 means none. */
 	unit_new_vreg(unit, IR_VOID);
 	unit_new_slot(unit, 0);
 	import_method(unit);
+	unit_enter_phase(unit, unit->is_optimizing ? PHASE_optimize : PHASE_allocate);
 	if (unit->is_optimizing)
 		optimize(unit);
 	else
 		allocate_registers_quickly(unit);
+	unit_enter_phase(unit, PHASE_generate);
 	generate_code(unit, image);
 	image->il_size = unit->il_size;
 }

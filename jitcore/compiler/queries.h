@@ -199,8 +199,16 @@ struct profile_answer {
 enum query { QUERIES(AS_ENUM) QUERY_COUNT };
 #undef AS_ENUM
 
+#define COMPILER_PHASES(X) X(import) X(optimize) X(allocate) X(generate)
+
+#define AS_ENUM(name) PHASE_##name,
+enum compiler_phase { COMPILER_PHASES(AS_ENUM) PHASE_COUNT };
+#undef AS_ENUM
+
 struct compiler_host {
 	/* `answer` arrives zeroed. Returns 0, or a permanent struct error for helper_throw_error(). */
 	handle (*ask)(struct compiler_host *host, enum query query, const struct question *question,
 	              void *answer);
+	/* NULL unless phases are being timed. */
+	void (*enter_phase)(struct compiler_host *host, enum compiler_phase phase);
 };

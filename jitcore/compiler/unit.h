@@ -87,6 +87,12 @@ struct vreg_list *unit_new_list(struct unit *unit, uint32_t count);
 struct block *unit_new_block(struct unit *unit, int32_t clause, float weight);
 void unit_append_block(struct unit *unit, struct block *block);
 
+static inline void unit_enter_phase(struct unit *unit, enum compiler_phase phase)
+{
+	if (unit->host->enter_phase)
+		unit->host->enter_phase(unit->host, phase);
+}
+
 /* ask_NAME() returns 0, or the handle of an error to throw when the code that asked is reached. */
 #define AS_FUNCTION(name, answer_type, spans)                                        \
 	static inline handle ask_##name(struct unit *unit, struct question question, \

@@ -88,7 +88,7 @@ def test_every_ending_gives_a_last_sample_and_stats_and_removes_the_socket(sandb
 def test_jit_report_matches_the_stats(sandbox):
     report = sandbox.run_managed("--jit-report", "--stats", "s.json", puppet()).stderr
     counters = json.loads((sandbox.dir / "s.json").read_text())["counters"]
-    methods, il, native, ratio, total, compiler, runtime = map(float, re.findall(r"[\d.]+", report))
+    methods, il, native, ratio, total, compiler, runtime = map(float, re.findall(r"[\d.]+", report)[:7])
     assert [methods, il, native] == [counters[name]
                                      for name in ("methods-jitted-count", "il-bytes-jitted", "native-bytes-jitted")]
     assert ratio == pytest.approx(native / il, abs=0.01)

@@ -47,6 +47,7 @@ void optimize(struct unit *unit)
 	remove_dead_code(&graph);
 	leave_ssa(&graph);
 
+	unit_enter_phase(unit, PHASE_allocate);
 	allocate_registers_well(&graph);
 	lay_out_blocks(&graph);
 }

@@ -1,9 +1,14 @@
 #include "jitcore/runtime/jit/compile.h"
 
 #include "jitcore/base/scratch.h"
+#include "jitcore/compiler/recording/recorder.h"
 #include "jitcore/runtime/jit/host.h"
+#include "jitcore/runtime/jit/meter.h"
 #include "jitcore/runtime/methods.h"
 #include "jitcore/runtime/thread.h"
+#include "jitcore/settings.h"
+
+enum { RECORDED_NAME_SIZE = 512 };
 
 static struct runtime_layout layout;
 
@@ -31,7 +36,34 @@ bool jit_init(struct error *error)
 	layout.vtable_ancestors = offsetof(struct vtable, ancestors);
 	layout.delegate_cell = delegate.cell;
 	layout.delegate_receiver = delegate.receiver;
-	return layout.resolve_cell && layout.object_vtable;
+	return layout.resolve_cell && layout.object_vtable &&
+	       (!jit_settings.jit_record || recorder_open(jit_settings.jit_record, &layout, error));
+}
+
+/* With the wrappers that the settings ask for. */
+static __attribute__((noinline)) bool compile_observed(struct method *method,
+                                                       const struct compile_request *request,
+                                                       struct host *host, struct code_image *image,
+                                                       struct error *error)
+{
+	struct compiler_host *outer = &host->compiler;
+	struct recorder recorder;
+	struct meter meter;
+
+	if (jit_settings.jit_record)
+		outer = recorder_begin(&recorder, outer);
+	if (jit_settings.jit_details)
+		outer = meter_begin(&meter, outer, host->timing);
+	bool is_compiled = compile_method(request, &layout, outer, host->scratch, image, error);
+	if (jit_settings.jit_details)
+		meter_end(&meter, request->tier);
+	if (jit_settings.jit_record) {
+		char name[RECORDED_NAME_SIZE];
+
+		method_format(method, name, sizeof(name));
+		recorder_end(&recorder, name, request, is_compiled ? image : NULL);
+	}
+	return is_compiled;
 }
 
 const void *jit_compile(struct entry_cell *cell, const struct compile_request *request,
@@ -45,7 +77,10 @@ const void *jit_compile(struct entry_cell *cell, const struct compile_request *r
 	jit_stats_begin(&timing);
 	struct arena scratch = scratch_take();
 	host_init(&host, &scratch, &timing, request->tier);
-	bool is_compiled = compile_method(request, &layout, &host.compiler, &scratch, &image, error);
+	bool is_compiled =
+	        jit_settings.jit_details || jit_settings.jit_record
+	                ? compile_observed(cell->method, request, &host, &image, error)
+	                : compile_method(request, &layout, &host.compiler, &scratch, &image, error);
 	image.compile_ticks = jit_stats_end(&timing, request->tier, is_compiled ? image.il_size : 0,
 	                                    is_compiled ? image.code_size : 0);
 	if (is_compiled)

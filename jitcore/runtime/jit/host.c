@@ -59,7 +59,7 @@ static handle ask(struct compiler_host *compiler, enum query query, const struct
 
 void host_init(struct host *host, struct arena *scratch, struct jit_timing *timing, enum tier tier)
 {
-	host->compiler.ask = ask;
+	host->compiler = (struct compiler_host){.ask = ask};
 	host->scratch = scratch;
 	host->timing = timing;
 	host->is_optimizing = tier == TIER_OPTIMIZED;

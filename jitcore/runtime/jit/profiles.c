@@ -1,6 +1,8 @@
 #include "jitcore/runtime/jit/profiles.h"
 
+#include "jitcore/profile/rewrite.h"
 #include "jitcore/runtime/jit/host.h"
+#include "jitcore/runtime/jit/saved_profiles.h"
 #include "jitcore/runtime/jit/tiering.h"
 
 #include <stdlib.h>
@@ -83,7 +85,7 @@ bool profiles_copy(struct method *method, struct arena *arena, struct profile *c
 
 bool answer_probe(struct host *host, const struct question *question, struct probe_answer *answer)
 {
-	uint16_t count = question->variant == PROFILE_CLASSES ? 1 + PROFILE_SAMPLE_SIZE : 1;
+	uint16_t count = profile_word_count(question->variant);
 
 	(void)host;
 	answer->words = to_low(
@@ -94,8 +96,11 @@ bool answer_probe(struct host *host, const struct question *question, struct pro
 bool answer_profile(struct host *host, const struct question *question, struct profile_answer *answer)
 {
 	struct profile profile;
+	struct method *method = from_handle(question->subject);
 
-	if (!profiles_copy(from_handle(question->subject), host->scratch, &profile))
+	/* What this run has seen counts for more than a file. */
+	if (!profiles_copy(method, host->scratch, &profile) ||
+	    (!profile.entry_count && !saved_profile_copy(method, host->scratch, &profile)))
 		return error_set(&host->error, ERROR_OUT_OF_MEMORY, "The compiler ran out of memory.");
 	if (!profile.entry_count)
 		return true;

@@ -3,6 +3,7 @@
 #include "jitcore/runtime/jit/claims.h"
 #include "jitcore/runtime/jit/compile.h"
 #include "jitcore/runtime/jit/host.h"
+#include "jitcore/runtime/jit/saved_profiles.h"
 #include "jitcore/runtime/methods.h"
 #include "jitcore/runtime/thread.h"
 #include "jitcore/runtime/throw.h"
@@ -60,8 +61,11 @@ static const void *compile_claimed(struct entry_cell *cell, const struct error *
 	if (!climbs)
 		cell->next_tier = jit_settings.tier == TIERING_BASELINE ? TIER_BASELINE : TIER_OPTIMIZED;
 	/* After a pitch the count goes on where it was. */
-	if (cell->next_tier == TIER_BASELINE && !cell->countdown)
+	if (cell->next_tier == TIER_BASELINE && !cell->countdown) {
 		cell->countdown = CALLS_TO_WARM;
+		if (climbs && saved_profile_is_hot(implementation.il))
+			cell->next_tier = TIER_OPTIMIZED;
+	}
 	struct compile_request request = {
 	        .method = to_handle(implementation.il),
 	        .tier = cell->next_tier,

@@ -1,0 +1,89 @@
+/* pitchpipe-profile: what `pitchpipe profile` does with files. The client itself links nothing of the
+ * runtime. */
+#include "jitcore/profile/file.h"
+#include "tools/profile_view.h"
+
+#include <err.h>
+#include <errno.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { EXIT_BAD_ARGUMENT = 3 }; /* as the client's */
+
+static const char usage[] =
+        "expected 'show [--format text|json] FILE', 'merge -o OUT FILE...' or 'compact -o OUT FILE'";
+
+static void read_file(const char *path, struct profile_set *set)
+{
+	struct error error;
+
+	if (!profile_file_read(strcmp(path, "-") == 0 ? "/dev/stdin" : path, set, &error))
+		errx(EXIT_FAILURE, "%s", error.message);
+}
+
+static int show(const char *path, bool as_json)
+{
+	struct profile_set set = {0};
+
+	read_file(path, &set);
+	if (!profile_view_print(&set, as_json) || fflush(stdout) != 0 || ferror(stdout))
+		err(EXIT_FAILURE, "cannot print the profile");
+	profile_set_fini(&set);
+	return EXIT_SUCCESS;
+}
+
+static int combine(char **paths, int count, bool compacts, const char *output)
+{
+	struct profile_set sum = {0};
+	struct error error;
+
+	for (int i = 0; i < count; i++) {
+		struct profile_set set = {0};
+
+		read_file(paths[i], &set);
+		if (count > 1 && profile_view_is_compact(&set))
+			errx(EXIT_FAILURE,
+			     "%s is compact, and has no samples to sum; merge the full profiles, then "
+			     "compact",
+			     paths[i]);
+		profile_set_add_all(&sum, &set, compacts);
+		profile_set_fini(&set);
+	}
+	uint32_t stale = profile_set_settle(&sum);
+	if (!profile_file_write(output, &sum, &error))
+		errx(EXIT_FAILURE, "%s", error.message);
+	if (stale)
+		warnx("stale profiles dropped: %u; where a method's IL differs, the last file's stands",
+		      stale);
+	profile_set_fini(&sum);
+	return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+	static const struct option flags[] = {
+	        {"output", required_argument, NULL, 'o'}, {"format", required_argument, NULL, 'f'}, {0}};
+	const char *output = NULL, *format = "text";
+
+	program_invocation_short_name = (char *)"pitchpipe";
+	opterr = 0;
+	for (int code; (code = getopt_long(argc, argv, "o:", flags, NULL)) != -1;) {
+		if (code == '?')
+			errx(EXIT_BAD_ARGUMENT, "%s", usage);
+		*(code == 'o' ? &output : &format) = optarg;
+	}
+	int count = argc - optind - 1;
+	const char *action = count > 0 ? argv[optind] : "";
+	char **paths = argv + optind + 1;
+
+	if (output && strcmp(output, "-") == 0)
+		errx(EXIT_BAD_ARGUMENT, "-o takes a file here, not '-'");
+	if (strcmp(action, "show") == 0 && count == 1 && !output &&
+	    (strcmp(format, "text") == 0 || strcmp(format, "json") == 0))
+		return show(*paths, strcmp(format, "json") == 0);
+	if (output && (strcmp(action, "merge") == 0 || (strcmp(action, "compact") == 0 && count == 1)))
+		return combine(paths, count, strcmp(action, "compact") == 0, output);
+	errx(EXIT_BAD_ARGUMENT, "%s", usage);
+}

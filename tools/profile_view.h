@@ -1,0 +1,10 @@
+/* A profile file for people and for scripts. */
+#pragma once
+
+#include "jitcore/profile/set.h"
+
+/* Whether any call site has lost its sample. */
+bool profile_view_is_compact(const struct profile_set *set);
+
+/* To standard output. False when memory runs out. */
+bool profile_view_print(const struct profile_set *set, bool as_json);
