@@ -41,3 +41,11 @@ void *arch_call(struct entry_cell *cell, const uint8_t *reprs, const union scala
 	}
 	return thrown;
 }
+
+int32_t arch_thread_offset(void)
+{
+	/* Folding the subtraction gives an instruction that the linker cannot relax. */
+	char *volatile address = (char *)&arch_thread;
+
+	return (int32_t)(address - (char *)__builtin_thread_pointer());
+}

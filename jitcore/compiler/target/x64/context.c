@@ -32,11 +32,3 @@ void arch_fill_with_traps(void *code, size_t size)
 {
 	memset(code, 0xcc, size);
 }
-
-int32_t arch_thread_offset(void)
-{
-	/* Folding the subtraction gives an instruction that the linker cannot relax. */
-	char *volatile address = (char *)&arch_thread;
-
-	return (int32_t)(address - (char *)__builtin_thread_pointer());
-}
