@@ -69,8 +69,8 @@ def budget(box: Sandbox) -> None:
     rounds = 200 * round(3 / max(run(box, app, 1, 20200).cpu - start_up.cpu, 0.01) * 100)
     unpitched = int(run(box, app, 1, rounds).counters["code-bytes-live"])
     heading(f"Phases under a budget: {rounds:,} rounds, {unpitched // KB:,} KB of code without one")
-    cases = {"none": (0, 5, rounds), "40%": (unpitched * 40 // 100, 5, rounds), "5%": (unpitched * 5 // 100, 5, rounds),
-             "5%, strict": (unpitched * 5 // 100, 100, rounds // 2000 * 200)}
+    cases = {"none": (0, 5, rounds), "40%": (unpitched * 40 // 100, 5, rounds), "5%": (unpitched // 20, 5, rounds),
+             "5%, strict": (unpitched // 20, 100, rounds // 2000 * 200)}
     passes = [{name: run(box, "--code-budget", size, "--pitch-overhead", overhead, app, 1, count)
                for name, (size, overhead, count) in cases.items()} for _ in range(5)]
     print(f"  {'budget':<20}{'rounds/s':>10}{'per CPU s':>11}{'code KB':>9}{'of budget':>11}{'process KB':>12}"
@@ -93,10 +93,11 @@ def compiler(box: Sandbox) -> None:
     job = (MCS, "-optimize+", "-out:phases.exe", source)
     free = run(box, *job)
     expected = (box.dir / "phases.exe").read_bytes()
-    heading(f"mcs compiling phases: {free.cpu:.1f} s of CPU, {max(s.code for s in free.samples) // KB:,} KB of code and "
-            f"{max(s.process for s in free.samples) // KB:,} KB in all with no budget")
+    heading(f"mcs compiling phases: {free.cpu:.1f} s of CPU, {max(s.code for s in free.samples) // KB:,} KB of code "
+            f"and {max(s.process for s in free.samples) // KB:,} KB in all with no budget")
+    policies: dict[str, list[str]] = {"coldest first": [], "everything": ["--pitch-wholesale"]}
     for size in (1024, 512, 256, 128):
-        for policy, flags in (("coldest first", []), ("everything", ["--pitch-wholesale"])):
+        for policy, flags in policies.items():
             (box.dir / "phases.exe").unlink()
             held = run(box, "--code-budget", size * KB, "--pitch-overhead", 100, *flags, *job)
             assert (box.dir / "phases.exe").read_bytes() == expected, "the output changed"

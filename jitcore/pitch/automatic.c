@@ -232,7 +232,9 @@ static bool wake_thread(struct error *error)
 		futex_wake_all(&wake_count);
 		return true;
 	}
-	return thread_is_started = thread_start_native("pitcher", run_in_background, NULL, error);
+	bool started = thread_start_native("pitcher", run_in_background, NULL, error);
+	thread_is_started = started;
+	return started;
 }
 
 /* If the thread cannot start now, the next compilation tries again. */
@@ -270,7 +272,10 @@ uint64_t pitch_set_budget(uint64_t bytes)
 
 static void after_fork_in_child(void)
 {
-	thread_is_started = budget_is_due = garbage_is_due = trim_is_due = false;
+	thread_is_started = false;
+	budget_is_due = false;
+	garbage_is_due = false;
+	trim_is_due = false;
 }
 
 bool automatic_init(struct error *error)

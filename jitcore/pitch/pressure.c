@@ -90,8 +90,12 @@ bool pressure_watch(struct error *error)
 
 	if (given && strcmp(given, "/dev/null") == 0)
 		return true;
-	if (given ? !open_stall_file(given) : !open_own_cgroup(path))
-		return error_set(error, ERROR_SYSTEM, "pitch-on-pressure cannot watch %s: %s",
-		                 given ? given : path, strerror(errno));
+	if (given && !open_stall_file(given))
+		return error_set(error, ERROR_SYSTEM, "pitch-on-pressure cannot watch %s: %s", given,
+		                 strerror(errno));
+	if (!given && !open_own_cgroup(path))
+		return error_set(error, ERROR_SYSTEM,
+		                 "pitch-on-pressure needs the memory controller of cgroup version 2: %s: %s",
+		                 path, strerror(errno));
 	return thread_start_native("pitch-pressure", watch, NULL, error);
 }

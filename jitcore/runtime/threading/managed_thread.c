@@ -85,7 +85,8 @@ static uint32_t change_state(struct waiter *waiter, uint32_t set, uint32_t clear
 	do {
 		after = (before | set) & ~clear;
 	} while (!atomic_compare_exchange_weak(&waiter->state, &before, after));
-	if ((foreground_count -= 1 + is_foreground(waiter, before) - is_foreground(waiter, after)) == 0)
+	uint32_t fall = 1 + is_foreground(waiter, before) - is_foreground(waiter, after);
+	if (atomic_fetch_sub(&foreground_count, fall) == fall)
 		futex_wake_all(&foreground_count);
 	return before;
 }
