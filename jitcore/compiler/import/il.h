@@ -5,23 +5,68 @@
 #include <stdint.h>
 #include <string.h>
 
-#define IL_ACTIONS(X)                                                                                        \
-	X(invalid)                                                                                           \
-	X(nothing)                                                                                           \
-	X(prefix)                                                                                            \
-	X(constrained) X(duplicate) X(discard) X(constant) X(null) X(load_variable) X(store_variable) X(     \
-	        variable_address) X(argument_list) X(jump) X(branch_on_zero) X(branch) X(switch) X(return )  \
-	        X(jump_to_method) X(leave) X(end_finally) X(end_filter) X(throw) X(rethrow) X(binary) X(     \
-	                shift) X(divide) X(unary) X(compare) X(convert) X(convert_to_float) X(check_finite)  \
-	                X(load_indirect) X(store_indirect) X(load_object) X(store_object) X(copy_object)     \
-	                        X(clear_object) X(copy_block) X(fill_block) X(allocate_stack) X(size_of)     \
-	                                X(load_field) X(store_field) X(field_address) X(new_vector)          \
-	                                        X(length) X(load_element) X(store_element)                   \
-	                                                X(element_address) X(string) X(token) X(cast) X(box) \
-	                                                        X(unbox) X(unbox_any) X(make_reference)      \
-	                                                                X(reference_value) X(reference_type) \
-	                                                                        X(call) X(new_object)        \
-	                                                                                X(function_pointer)
+#define IL_ACTIONS(X)       \
+	X(invalid)          \
+	X(nothing)          \
+	X(prefix)           \
+	X(constrained)      \
+	X(duplicate)        \
+	X(discard)          \
+	X(constant)         \
+	X(null)             \
+	X(load_variable)    \
+	X(store_variable)   \
+	X(variable_address) \
+	X(argument_list)    \
+	X(jump)             \
+	X(branch_on_zero)   \
+	X(branch)           \
+	X(switch)           \
+	X(return )          \
+	X(jump_to_method)   \
+	X(leave)            \
+	X(end_finally)      \
+	X(end_filter)       \
+	X(throw)            \
+	X(rethrow)          \
+	X(binary)           \
+	X(shift)            \
+	X(divide)           \
+	X(unary)            \
+	X(compare)          \
+	X(convert)          \
+	X(convert_to_float) \
+	X(check_finite)     \
+	X(load_indirect)    \
+	X(store_indirect)   \
+	X(load_object)      \
+	X(store_object)     \
+	X(copy_object)      \
+	X(clear_object)     \
+	X(copy_block)       \
+	X(fill_block)       \
+	X(allocate_stack)   \
+	X(size_of)          \
+	X(load_field)       \
+	X(store_field)      \
+	X(field_address)    \
+	X(new_vector)       \
+	X(length)           \
+	X(load_element)     \
+	X(store_element)    \
+	X(element_address)  \
+	X(string)           \
+	X(token)            \
+	X(cast)             \
+	X(box)              \
+	X(unbox)            \
+	X(unbox_any)        \
+	X(make_reference)   \
+	X(reference_value)  \
+	X(reference_type)   \
+	X(call)             \
+	X(new_object)       \
+	X(function_pointer)
 
 #define AS_ENUM(name) IL_##name,
 enum il_action { IL_ACTIONS(AS_ENUM) IL_ACTION_COUNT };

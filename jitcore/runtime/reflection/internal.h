@@ -10,15 +10,22 @@
 #include "jitcore/runtime/throw.h"
 #include "jitcore/types/loader.h"
 
-#define REFLECTION_TABLES(X)                                                                          \
-	X(type)                                                                                       \
-	X(members)                                                                                    \
-	X(method)                                                                                     \
-	X(field)                                                                                      \
-	X(property)                                                                                   \
-	X(invoke)                                                                                     \
-	X(enum) X(type_name) X(attribute) X(assembly) X(assembly_name) X(module) X(domain) X(dynamic) \
-	        X(builder)
+#define REFLECTION_TABLES(X) \
+	X(type)              \
+	X(members)           \
+	X(method)            \
+	X(field)             \
+	X(property)          \
+	X(invoke)            \
+	X(enum)              \
+	X(type_name)         \
+	X(attribute)         \
+	X(assembly)          \
+	X(assembly_name)     \
+	X(module)            \
+	X(domain)            \
+	X(dynamic)           \
+	X(builder)
 
 #define AS_DECLARATION(name) extern const struct icall reflection_##name##_icalls[];
 REFLECTION_TABLES(AS_DECLARATION)
