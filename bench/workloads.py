@@ -49,7 +49,8 @@ def table(box: Sandbox, title: str, assemblies: list[Path]) -> None:
     for assembly in assemblies:
         runs = measure(box, runtimes, assembly)
         ratios[assembly.stem] = runs["ours"].seconds / runs["mono"].seconds
-        print(f"  {assembly.stem:<12}" + "".join(f"{run.seconds:>10.2f} s{run.megabytes:>5.0f} MB" for run in runs.values())
+        print(f"  {assembly.stem:<12}"
+              + "".join(f"{run.seconds:>10.2f} s{run.megabytes:>5.0f} MB" for run in runs.values())
               + f"{ratios[assembly.stem]:>10.2f}{runs['ours'].seconds / runs['.NET'].seconds:>10.2f}", flush=True)
     print(f"  geometric mean of our time over Mono's: {statistics.geometric_mean(ratios.values()):.2f}")
     if ratios.pop("springs", None) and ratios:
