@@ -6,6 +6,7 @@
 #include <err.h>
 #include <errno.h>
 #include <getopt.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -68,6 +69,7 @@ int main(int argc, char **argv)
 	const char *output = NULL, *format = "text";
 
 	program_invocation_short_name = (char *)"pitchpipe";
+	signal(SIGPIPE, SIG_DFL); /* the client ignores it */
 	opterr = 0;
 	for (int code; (code = getopt_long(argc, argv, "o:", flags, NULL)) != -1;) {
 		if (code == '?')

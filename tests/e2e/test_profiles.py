@@ -152,7 +152,8 @@ def test_only_a_profile_is_ever_replaced(sandbox, full):
 
 
 def test_the_reports_parts_add_up(sandbox, full):
-    report = sandbox.run_managed("--stats", "s.json", "--jit-report", "--profile-in", full, compile_cs(SOURCE), 1).stderr
+    report = sandbox.run_managed("--stats", "s.json", "--jit-report", "--profile-in", full,
+                                 compile_cs(SOURCE), 1).stderr
     stats = json.loads((sandbox.dir / "s.json").read_text())
     counters = stats["counters"]
 
