@@ -45,5 +45,7 @@ void exception_record_trace(struct object *exception, const struct stack_frame *
 
 /* Installs the handlers that turn faults in compiled code into exceptions. */
 bool faults_init(struct error *error);
+/* What the fault handler, which cannot allocate, gives the innermost boundary for an exception. */
+extern struct object stack_overflow_marker;
 /* After a jump out of the fault handler, which blocks every signal. */
 void faults_restore_signals(void);

@@ -13,6 +13,7 @@
 /* A constructor that is running, or that failed. */
 struct class_init {
 	struct class_init *next;
+	struct class_init *outer; /* the one that its runner was running before */
 	struct vtable *vtable;
 	struct per_thread *runner; /* NULL once it has ended */
 	struct object *failure;    /* the TypeInitializationException, the same every time */
@@ -62,7 +63,9 @@ static void run_constructor(void *argument)
 
 static void run(struct class_init *init)
 {
+	init->runner->running_init = init;
 	init->failure = invoke_protected(run_constructor, init);
+	init->runner->running_init = init->outer;
 	if (init->failure)
 		invoke_protected(wrap_failure, init);
 	pthread_mutex_lock(&lock);
@@ -84,7 +87,7 @@ static struct class_init *join(struct vtable *vtable, struct per_thread *self, s
 	if (!vtable->is_initialized) {
 		LL_SEARCH_SCALAR(*inits, init, vtable, vtable);
 		if (!init) {
-			*spare = (struct class_init){*inits, vtable, self, NULL};
+			*spare = (struct class_init){*inits, self->running_init, vtable, self, NULL};
 			init = *inits = spare;
 		} else if (would_deadlock(init, self)) {
 			init = NULL;
@@ -107,6 +110,11 @@ void helper_initialize_class(struct vtable *vtable)
 	if (vtable->is_initialized)
 		return;
 	struct per_thread *self = &thread_current()->runtime;
+
+	/* Code that a constructor calls comes here at each use of the class. */
+	for (const struct class_init *own = self->running_init; own; own = own->outer)
+		if (own->vtable == vtable)
+			return;
 	struct class_init *spare = scratch_new(sizeof *spare);
 	struct class_init *init = join(vtable, self, spare);
 

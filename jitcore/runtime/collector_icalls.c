@@ -8,6 +8,7 @@
 #include "jitcore/runtime/thread.h"
 
 #include <gc/gc.h>
+#include <stdatomic.h>
 
 /* GetTargetHandle's kind for an existing handle, and GetAddrOfPinnedObject's failures. */
 enum { KIND_UNCHANGED = -1, NOT_BLITTABLE = -1, NOT_PINNED = -2 };
@@ -29,7 +30,7 @@ static void record_pressure(int64_t bytes)
 {
 	static _Atomic uint64_t added;
 
-	if (bytes <= 0 || (added += (uint64_t)bytes) < GC_get_heap_size() + LEAST_PRESSURE)
+	if (bytes <= 0 || atomic_fetch_add(&added, bytes) + bytes < GC_get_heap_size() + LEAST_PRESSURE)
 		return;
 	added = 0;
 	heap_collect();

@@ -40,10 +40,23 @@ static uint32_t delegate_offset(const char *name)
 	return sizeof(struct object) + (field ? field->offset : 0);
 }
 
+/* Of Delegate's fields. Set by the first delegate_layout(), before any code is compiled. */
+static struct {
+	uint32_t cell, receiver, method_cell, target, method;
+} offsets;
+
+#define MEMBER(delegate, ctype, name) (*(ctype *)((char *)(delegate) + offsets.name))
+
 struct delegate_layout delegate_layout(void)
 {
-	return (struct delegate_layout){ONCE(delegate_offset("invoke_impl")),
-	                                ONCE(delegate_offset("extra_arg"))};
+	if (!offsets.cell) {
+		offsets.cell = delegate_offset("invoke_impl");
+		offsets.receiver = delegate_offset("extra_arg");
+		offsets.method_cell = delegate_offset("method_ptr");
+		offsets.target = delegate_offset("m_target");
+		offsets.method = delegate_offset("method");
+	}
+	return (struct delegate_layout){offsets.cell, offsets.receiver};
 }
 
 static void load_own_field(struct il_builder *builder, const char *name)
@@ -101,7 +114,7 @@ static struct method *make_closed_static(void *key, struct error *error)
 
 static void check_receiver(struct object *delegate)
 {
-	if (FIELD(delegate, struct entry_cell *, "method_ptr")->kind == CELL_DISPATCH)
+	if (MEMBER(delegate, struct entry_cell *, method_cell)->kind == CELL_DISPATCH)
 		throw_system("NullReferenceException");
 }
 
@@ -193,8 +206,8 @@ struct method *delegate_invoke_method(struct type *delegate_type)
 
 static void aim(struct object *delegate, struct entry_cell *cell, struct object *receiver)
 {
-	FIELD(delegate, struct entry_cell *, "invoke_impl") = cell;
-	FIELD(delegate, struct object *, "extra_arg") = receiver;
+	MEMBER(delegate, struct entry_cell *, cell) = cell;
+	MEMBER(delegate, struct object *, receiver) = receiver;
 }
 
 static void aim_at_stub(struct object *delegate, enum shape shape)
@@ -223,12 +236,12 @@ static void construct(struct object *delegate, struct object *target, struct ent
 {
 	if (!cell)
 		throw_argument_null("method");
-	struct method *method = stub_unwrap(cell->method);
+	struct method *method = cell->method->dynamic ? stub_unwrap(cell->method) : cell->method;
 	bool is_static = method->attributes & METHOD_ATTRIBUTE_STATIC;
 
-	FIELD(delegate, struct entry_cell *, "method_ptr") = cell;
-	FIELD(delegate, struct object *, "m_target") = target;
-	FIELD(delegate, struct method *, "method") = method;
+	MEMBER(delegate, struct entry_cell *, method_cell) = cell;
+	MEMBER(delegate, struct object *, target) = target;
+	MEMBER(delegate, struct method *, method) = method;
 	if (target && !is_static)
 		aim(delegate, cell, target);
 	else if (takes_all_arguments(delegate, method, is_static))

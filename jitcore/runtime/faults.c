@@ -22,8 +22,7 @@ enum {
 static struct sigaction host_action;
 static __thread sigset_t *interrupted_mask __attribute__((tls_model("initial-exec")));
 
-/* Stands for the exception of an abandoned stack, which no managed code sees. */
-static struct object overflow_marker;
+struct object stack_overflow_marker;
 
 static void pass_to_host(int number, siginfo_t *info, void *context)
 {
@@ -76,7 +75,7 @@ static _Noreturn void overflow(struct thread *thread, ucontext_t *context, const
 	/* Signals stay blocked until the thread is back on the stack that the collector knows. */
 	interrupted_mask = &context->uc_sigmask;
 	thread->runtime.abandonment = ABANDON_STACK_OVERFLOW;
-	boundary_return(caller, &overflow_marker);
+	boundary_return(caller, &stack_overflow_marker);
 }
 
 /* These helpers touch memory for compiled code, and hold nothing that a throw would leak. */
@@ -141,11 +140,9 @@ void per_thread_fini(struct per_thread *state)
 bool faults_init(struct error *error)
 {
 	struct sigaction action = {.sa_sigaction = handle_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-	struct vtable *vtable = vtable_of(type_primitive(TYPE_OBJECT), error);
 
-	overflow_marker.vtable = to_low(vtable);
 	/* The collector must not stop a thread that is on its signal stack. */
 	sigfillset(&action.sa_mask);
-	return vtable && (!sigaction(SIGSEGV, &action, &host_action) ||
-	                  error_set(error, ERROR_SYSTEM, "cannot handle SIGSEGV: %s", strerror(errno)));
+	return !sigaction(SIGSEGV, &action, &host_action) ||
+	       error_set(error, ERROR_SYSTEM, "cannot handle SIGSEGV: %s", strerror(errno));
 }

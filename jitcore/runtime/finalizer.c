@@ -147,8 +147,10 @@ static bool request_round(uint32_t *number)
 
 	*number = ++requested;
 	if (!atomic_exchange(&is_started, true) &&
-	    !thread_start("Finalizer", 0, run_finalizer_thread, NULL, &error))
-		return is_started = false;
+	    !thread_start("Finalizer", 0, run_finalizer_thread, NULL, &error)) {
+		is_started = false;
+		return false;
+	}
 	futex_wake_all(&requested);
 	return true;
 }

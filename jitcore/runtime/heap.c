@@ -134,12 +134,12 @@ void heap_root_free(void *root)
 /* Left alone, libgc collects only when the heap is full, which touches all of a heap that has grown. */
 static void keep_pace(struct per_thread *state)
 {
+	finalizer_poll();
 	if (state->allocated_bytes < state->next_pace_check)
 		return;
 	state->next_pace_check = state->allocated_bytes + BYTES_BETWEEN_CHECKS;
 	if (GC_get_bytes_since_gc() > paces[pace].least_bytes)
 		GC_collect_a_little();
-	finalizer_poll();
 }
 
 static void *refill(struct thread *thread, unsigned list)

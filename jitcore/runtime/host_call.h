@@ -15,4 +15,4 @@ struct host_call {
 };
 
 /* Takes a struct host_call, and throws. */
-void host_call(void *call);
+void host_call(void *argument);

@@ -1,7 +1,8 @@
 #include "jitcore/runtime/invoke.h"
 
+#include "jitcore/compiler/helpers.h"
 #include "jitcore/runtime/boundary.h"
-#include "jitcore/runtime/methods.h"
+#include "jitcore/runtime/stubs.h"
 #include "jitcore/runtime/thread.h"
 #include "jitcore/runtime/throw.h"
 
@@ -35,6 +36,8 @@ static struct object *call_cell(struct entry_cell *cell, const uint8_t *reprs, c
 	boundary_enter(&boundary);
 	struct object *exception = arch_call(cell, reprs, arguments, count, result_repr, result);
 	boundary_leave(&boundary);
+	if (exception == &stack_overflow_marker)
+		return exception_new_urgent("StackOverflowException", "The stack overflowed.");
 	return exception;
 }
 
@@ -138,7 +141,7 @@ void invoke_virtual(struct method *declared, struct object *self, void *const *a
 	struct method *method = declared;
 
 	if (declared->attributes & METHOD_ATTRIBUTE_VIRTUAL)
-		method = MUST(type_resolve_virtual(object_type(self), declared, &error_));
+		method = stub_unwrap(helper_virtual_function(self, declared)->method);
 	invoke(method, method->owner->is_value_type ? object_data(self) : self, arguments, result);
 }
 

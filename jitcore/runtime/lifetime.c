@@ -2,6 +2,7 @@
 
 #include "jitcore/jitcore.h"
 #include "jitcore/runtime/alloc.h"
+#include "jitcore/runtime/boundary.h"
 #include "jitcore/runtime/corlib.h"
 #include "jitcore/runtime/delegates.h"
 #include "jitcore/runtime/handles.h"
@@ -18,6 +19,8 @@
 _Atomic int runtime_exit_code;
 _Atomic bool runtime_is_shutting_down;
 struct runtime_counters runtime_counters;
+
+static const char EXITED[] = "The program called Environment.Exit.";
 
 static struct jitcore_hooks hooks;
 static struct assembly *_Atomic entry_assembly;
@@ -110,9 +113,9 @@ void runtime_exit(int exit_code)
 		thread_end_blocking();
 		runtime_is_shutting_down = false;
 	}
-	struct object *marker = object_new(type_primitive(TYPE_OBJECT));
+	struct object *exception = exception_new_urgent("SystemException", EXITED);
 	thread_current()->runtime.abandonment = ABANDON_EXIT;
-	rethrow_exception(marker);
+	rethrow_exception(exception);
 }
 
 static void fill_failure(struct jitcore_failure *failure, const char *type, const char *message,
@@ -193,8 +196,7 @@ void runtime_describe_failure(struct object *exception, struct jitcore_failure *
 	struct per_thread *state = &thread_current()->runtime;
 
 	if (state->abandonment == ABANDON_EXIT) {
-		fill_failure(failure, "", "The program called Environment.Exit.", "",
-		             "The program called Environment.Exit.");
+		fill_failure(failure, "", EXITED, "", EXITED);
 		failure->kind = JITCORE_EXITED;
 		failure->exit_code = runtime_exit_code;
 	} else if (state->abandonment == ABANDON_STACK_OVERFLOW) {

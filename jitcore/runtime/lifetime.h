@@ -30,7 +30,7 @@ extern struct runtime_counters runtime_counters;
 /* For the embedder's API. */
 struct jitcore_failure;
 struct jitcore_hooks;
-void runtime_set_hooks(const struct jitcore_hooks *hooks);
+void runtime_set_hooks(const struct jitcore_hooks *given);
 void runtime_report_fatal(const char *message); /* only calls the hook */
 
 /* Runs Main, waits for foreground threads and runs the ProcessExit handlers. Throws what leaves Main. */

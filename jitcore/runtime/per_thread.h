@@ -14,7 +14,8 @@ struct per_thread {
 	int last_error;                    /* Marshal.GetLastWin32Error() */
 	unsigned native_calls;             /* P/Invokes in progress */
 	struct object *callback_exception; /* left a callback; thrown when the P/Invoke returns */
-	struct class_init *awaited_init;   /* under the lock of the class constructors */
+	struct class_init *running_init;
+	struct class_init *awaited_init; /* under the lock of the class constructors */
 	enum abandonment abandonment;
 	uint64_t allocated_bytes, next_pace_check;
 	void *signal_stack;

@@ -67,6 +67,19 @@ static struct object *safe_handle_at(const struct call *call, unsigned index)
 	return *(struct object **)call->arguments[index] ?: (throw_argument_null("SafeHandle"), NULL);
 }
 
+static void finish_call(void)
+{
+	struct per_thread *state = &thread_current()->runtime;
+
+	thread_end_blocking();
+	struct object *exception = state->callback_exception;
+
+	state->native_calls--;
+	state->callback_exception = NULL;
+	if (exception)
+		rethrow_exception(exception);
+}
+
 static void call_outside(const struct call *call, void **values, void *result)
 {
 	struct per_thread *state = &thread_current()->runtime;
@@ -76,15 +89,9 @@ static void call_outside(const struct call *call, void **values, void *result)
 		errno = 0;
 	thread_begin_blocking();
 	ffi_call(&call->signature->cif, call->function, result, values);
-	thread_end_blocking();
 	if (call->signature->sets_last_error)
 		state->last_error = errno;
-	state->native_calls--;
-
-	struct object *exception = state->callback_exception;
-	state->callback_exception = NULL;
-	if (exception)
-		rethrow_exception(exception);
+	finish_call();
 }
 
 static void marshal_and_call(void *argument)
@@ -166,6 +173,52 @@ static void call_import(void *context, void *const *arguments, void *result)
 	call_native(site, site->function, arguments, result);
 }
 
+/* Floats are left out, since a variadic function takes them differently. */
+static bool is_word(const struct type *type)
+{
+	return (type->kind >= TYPE_I4 && type->kind <= TYPE_U8) || type->kind == TYPE_I ||
+	       type->kind == TYPE_U || type->kind == TYPE_POINTER;
+}
+
+static bool needs_no_marshalling(struct method *method, const struct signature *signature)
+{
+	struct native_import import = {0};
+	bool is_plain = signature->result->kind == TYPE_VOID || is_word(signature->result);
+
+	for (unsigned i = 0; i < signature->count; i++)
+		is_plain &= is_word(signature->parameters[i]);
+	method_native_import(method, &import);
+	return is_plain && !(import.flags & IMPORT_SETS_LAST_ERROR);
+}
+
+static void start_direct_call(struct entry_cell *cell)
+{
+	if (!__atomic_load_n(&cell->function, __ATOMIC_ACQUIRE))
+		__atomic_store_n(&cell->function, symbols_bind(cell->method), __ATOMIC_RELEASE);
+	thread_current()->runtime.native_calls++;
+}
+
+/* Compiled code passes words as C does, so it can call the function itself. */
+static struct method *make_direct_stub(struct method *method, const struct signature *signature,
+                                       struct error *error)
+{
+	struct entry_cell *cell = cell_new(CELL_NATIVE, method, arch_exit_thunk, error);
+	struct il_builder builder = {0};
+
+	if (!cell)
+		return NULL;
+	il_pointer(&builder, cell);
+	il_call_c(&builder, (void (*)(void))start_direct_call, 1, false);
+	il_call_c(&builder, thread_begin_blocking, 0, false);
+	il_arguments(&builder, 0, signature->count);
+	il_pointer(&builder, cell);
+	il_calli(&builder, signature_intern(false, signature->result, signature->parameters, signature->count,
+	                                    &builder.error));
+	il_call_c(&builder, finish_call, 0, false);
+	il_op(&builder, STUB_RET);
+	return il_finish(&builder, method->owner, method->name, signature, error);
+}
+
 struct method *pinvoke_stub(void *key, struct error *error)
 {
 	struct method *method = key;
@@ -175,6 +228,8 @@ struct method *pinvoke_stub(void *key, struct error *error)
 		error_set(error, ERROR_NOT_SUPPORTED, "%s must be static to be a C function", method->name);
 		return NULL;
 	}
+	if (signature && needs_no_marshalling(method, signature))
+		return make_direct_stub(method, signature, error);
 	return make_stub(method, signature, signature, call_import, error);
 }
 
