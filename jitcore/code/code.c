@@ -113,7 +113,7 @@ void body_link(struct body *body)
 {
 	body->is_condemned = false;
 	atomic_store_explicit(&body->state, BODY_LINKED, memory_order_release);
-	atomic_store_explicit(&body->code.cell->code, body->code.start, memory_order_release);
+	atomic_store_explicit(&body->code.cell->code, code_entry(&body->code), memory_order_release);
 }
 
 void body_unlink(struct body *body, enum body_state state)
@@ -195,7 +195,7 @@ const void *code_install(struct entry_cell *cell, const struct code_image *image
 	note_call(body);
 	body_link(body);
 	/* Read under the lock: from here on, holding this address is what keeps the body. */
-	const void *entry = body->code.start;
+	const void *entry = code_entry(&body->code);
 	cell_unlock(cell);
 	return entry;
 }
@@ -209,7 +209,7 @@ const void *code_relink(struct entry_cell *cell)
 	if (body && body_is_current(body)) {
 		note_call(body);
 		body_link(body);
-		entry = body->code.start;
+		entry = code_entry(&body->code);
 	}
 	cell_unlock(cell);
 	return entry;

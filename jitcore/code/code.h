@@ -27,6 +27,18 @@ struct code_body {
 	uint8_t tier;
 };
 
+/* Added to an address that is called or returned to. On 32-bit ARM it says that the code is Thumb. */
+#ifdef __arm__
+enum { CODE_ADDRESS_TAG = 1 };
+#else
+enum { CODE_ADDRESS_TAG = 0 };
+#endif
+
+static inline const void *code_entry(const struct code_body *body)
+{
+	return body->start + CODE_ADDRESS_TAG;
+}
+
 /* `unlinked_entry` is stored in a method's cell to unlink its body. */
 bool code_init(const void *unlinked_entry, struct error *error);
 

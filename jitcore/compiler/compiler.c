@@ -1,6 +1,7 @@
 #include "jitcore/compiler/backend/backend.h"
 #include "jitcore/compiler/import/import.h"
 #include "jitcore/compiler/optimizer/optimizer.h"
+#include "jitcore/compiler/split.h"
 
 static void run_passes(struct unit *unit, struct code_image *image)
 {
@@ -10,10 +11,17 @@ static void run_passes(struct unit *unit, struct code_image *image)
 	unit_new_slot(unit, 0);
 	import_method(unit);
 	unit_enter_phase(unit, unit->is_optimizing ? PHASE_optimize : PHASE_allocate);
-	if (unit->is_optimizing)
+	if (unit->is_optimizing) {
 		optimize(unit);
-	else
+	} else {
+		if (ir_is_pair(IR_I64)) {
+			struct splitter splitter = split_vregs(unit);
+
+			for (struct block *block = unit->first_block; block; block = block->next)
+				split_block(&splitter, block);
+		}
 		allocate_registers_quickly(unit);
+	}
 	unit_enter_phase(unit, PHASE_generate);
 	generate_code(unit, image);
 	image->il_size = unit->il_size;

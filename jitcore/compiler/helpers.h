@@ -42,7 +42,28 @@ struct vtable;
 	X(unsigned_to_double, double, (uint64_t value))                                                   \
 	X(double_to_unsigned, uint64_t, (double value))                                                   \
 	X(double_to_signed_checked, int64_t, (double value))                                              \
-	X(double_to_unsigned_checked, uint64_t, (double value))
+	X(double_to_unsigned_checked, uint64_t, (double value))                                           \
+	LONG_HELPERS(X)
+
+#if UINTPTR_MAX == UINT32_MAX
+/* In the order of the IR's divisions. */
+#define DIVISION_HELPERS(X, name, type)                                 \
+	X(divide_##name, type, (type dividend, type divisor))           \
+	X(divide_u##name, u##type, (u##type dividend, u##type divisor)) \
+	X(remainder_##name, type, (type dividend, type divisor))        \
+	X(remainder_u##name, u##type, (u##type dividend, u##type divisor))
+#define LONG_HELPERS(X)                                                      \
+	DIVISION_HELPERS(X, int, int32_t)                                    \
+	DIVISION_HELPERS(X, long, int64_t)                                   \
+	X(multiply_long_checked, int64_t, (int64_t left, int64_t right))     \
+	X(multiply_ulong_checked, uint64_t, (uint64_t left, uint64_t right)) \
+	X(long_to_double, double, (int64_t value))                           \
+	X(long_to_single, float, (int64_t value))                            \
+	X(double_to_long, int64_t, (double value))                           \
+	X(single_to_long, int64_t, (float value))
+#else
+#define LONG_HELPERS(X)
+#endif
 
 #define AS_ENUM(name, result, parameters) HELPER_##name,
 enum helper { HELPERS(AS_ENUM) HELPER_COUNT };

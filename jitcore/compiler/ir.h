@@ -85,11 +85,14 @@ enum {
 	X(FETCH_ADD, 0)                                                                                 \
 	X(FENCE, 0)                                                                                     \
 	X(THREAD, OP_PURE)                                                                              \
-	X(ALLOCATE_STACK, 0)    /* in[0] zeroed bytes, a multiple of 16 and not 0 */                    \
-	X(PARAMETERS, OP_LISTS) /* defines its list; first in the method */                             \
-	X(LANDING, 0)           /* first in a handler or, with `variant`, a filter */                   \
-	X(CALL, OP_LISTS)       /* through the cell in[0], or without it `constant` */                  \
-	X(PHI, OP_LISTS)        /* one operand for each predecessor */                                  \
+	X(HIGH_RESULT, OP_PURE)  /* from split.c: the upper half of the 64-bit call just before */      \
+	X(JOIN_SINGLES, OP_PURE) /* from split.c: two singles as the halves of a double register */     \
+	X(PICK_SINGLE, OP_PURE)  /* from split.c: the half in `variant` */                              \
+	X(ALLOCATE_STACK, 0)     /* in[0] zeroed bytes, a multiple of 16 and not 0 */                   \
+	X(PARAMETERS, OP_LISTS)  /* defines its list; first in the method */                            \
+	X(LANDING, 0)            /* first in a handler or, with `variant`, a filter */                  \
+	X(CALL, OP_LISTS)        /* through the cell in[0], or without it `constant` */                 \
+	X(PHI, OP_LISTS)         /* one operand for each predecessor */                                 \
 	X(JUMP, OP_ENDS_BLOCK)                                                                          \
 	X(BRANCH, OP_ENDS_BLOCK | OP_IMMEDIATE)    /* to the first successor if the condition holds */  \
 	X(COUNTDOWN, OP_ENDS_BLOCK | OP_ADDRESSES) /* takes 1 off 32 bits; to the first if negative */  \
@@ -109,6 +112,9 @@ enum {
 	INS_VOLATILE = 2,     /* a load acquires, a store releases */
 	INS_KEEPS_MEMORY = 8, /* a call that writes nothing that the program can see */
 	INS_TAIL_CALL = 4,    /* a call whose arguments fit in registers, which leaves the frame first */
+	INS_PUBLISHES = 64,   /* a store of a reference, which other threads must see after earlier stores */
+	/* From split.c. The next instruction takes the carry, and shows it by having this result as in[2]. */
+	INS_SETS_CARRY = 128,
 };
 
 /* What memory an access may touch. Different classes, ALIAS_ANY apart, never overlap. */
@@ -201,6 +207,12 @@ static inline bool ir_is_float(enum ir_type type)
 static inline bool ir_is_integer(enum ir_type type)
 {
 	return type == IR_I32 || type == IR_I64;
+}
+
+/* Whether it takes two registers. */
+static inline bool ir_is_pair(enum ir_type type)
+{
+	return type == IR_I64 && IR_POINTER == IR_I32;
 }
 
 static inline enum ir_type ir_type_of(enum repr repr)

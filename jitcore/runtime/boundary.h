@@ -20,6 +20,7 @@ struct frame_cursor {
 
 static inline struct frame_cursor cursor_at(struct frame_link *frame, const void *pc)
 {
+	pc = (const char *)pc - ((uintptr_t)pc & CODE_ADDRESS_TAG);
 	/* A call that never returns may be the last instruction of its body. */
 	return (struct frame_cursor){frame, pc, code_find((const char *)pc - 1)};
 }

@@ -103,7 +103,8 @@ static void handle_fault(int number, siginfo_t *info, void *context)
 	if (address + STACK_REACH > stack && address < (uintptr_t)thread->runtime.boundary)
 		overflow(thread, context, body);
 	if (body)
-		thread->exit = (struct exit_record){arch_context_frame(context), pc + 1, NULL};
+		thread->exit =
+		        (struct exit_record){arch_context_frame(context), pc + 1 + CODE_ADDRESS_TAG, NULL};
 	if (body || (address < NULL_REACH && is_in_copy_helper(thread)))
 		arch_context_call(context, throw_null_reference);
 	else

@@ -186,7 +186,7 @@ void helper_store_element(struct array *array, intptr_t index, struct object *va
 	if (value &&
 	    !vtable_is_assignable(object_vtable(value), from_low(object_vtable(&array->header)->element)))
 		helper_throw_array_type_mismatch();
-	ARRAY_AT(array, struct object *, index) = value;
+	__atomic_store_n(&ARRAY_AT(array, struct object *, index), value, __ATOMIC_RELEASE);
 }
 
 struct entry_cell *helper_virtual_function(struct object *object, struct method *declared)

@@ -13,6 +13,12 @@ void place_arguments(struct unit *unit, const struct vreg_list *arguments, int8_
 		unit->outgoing_size = cursor.stack_size;
 }
 
+/* See target_next_argument(). */
+static bool is_padding(vreg argument)
+{
+	return IR_POINTER == IR_I32 && !argument;
+}
+
 /* Moves between registers that happen as if all at once. */
 struct shuffle {
 	uint64_t pending; /* the destinations */
@@ -80,7 +86,7 @@ void generate_parameters(struct emitter *out, const struct ins *ins)
 		const struct vreg_info *place = place_of(out, ins->list->items[i]);
 		struct argument_place source = target_next_argument(&cursor, place->type);
 
-		if (source.reg != NO_REGISTER || !place->is_placed)
+		if (source.reg != NO_REGISTER || !place->is_placed || is_padding(ins->list->items[i]))
 			continue;
 		int reg = result_register(out, ins->list->items[i],
 		                          target_registers.second_scratch[ir_is_float(place->type)]);
@@ -103,6 +109,8 @@ static void pass_arguments(struct emitter *out, const struct vreg_list *argument
 		const struct vreg_info *place = place_of(out, arguments->items[i]);
 		struct argument_place to = target_next_argument(&cursor, place->type);
 
+		if (is_padding(arguments->items[i]))
+			continue;
 		if (to.reg == NO_REGISTER) {
 			emitter_make_room(out);
 			int reg = operand_register(out, arguments->items[i],
@@ -150,6 +158,10 @@ void generate_call(struct emitter *out, const struct ins *ins)
 	}
 	target_emit_call(out);
 	emitter_site(out, ins);
+	/* IR_HIGH_RESULT takes it from there. */
+	if (ir_is_pair(ins->type) && ins->next->op == IR_HIGH_RESULT)
+		target_emit_move(out, IR_I32, target_registers.second_scratch[0],
+		                 target_registers.result[0] + 1);
 	if (ins->result)
 		commit_result(out, ins->result, target_registers.result[ir_is_float(ins->type)]);
 	transfer_saves(out, ins->saved_registers, target_emit_reload);

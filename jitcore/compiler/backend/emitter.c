@@ -94,6 +94,9 @@ static void shrink(struct emitter *out)
 void emitter_finish(struct emitter *out)
 {
 	shrink(out);
+	if (out->at - out->start > MAX_CODE_SIZE)
+		unit_fail(out->unit, ERROR_INVALID_PROGRAM, "the method's code takes more than %d MB",
+		          MAX_CODE_SIZE >> 20);
 	for (const struct mark *mark = out->marks; mark < out->marks + out->mark_count; mark++)
 		if (mark->type == MARK_IS_REFERENCE)
 			target_write_reference(out->start + mark->position, mark->kind, mark->size,

@@ -21,6 +21,7 @@ struct frame_layout {
 	uint32_t size;          /* from the frame pointer down to the stack pointer; a multiple of 16 */
 	uint32_t outgoing_size; /* a multiple of 16 */
 	int32_t stack_pointer;  /* where a method with handlers that allocates stack keeps it, or 0 */
+	bool has_moving_stack;  /* for a target that reaches the frame from the stack pointer; it sets this */
 	int32_t saves[REGISTER_COUNT];
 };
 

@@ -21,12 +21,27 @@ static void generate_move(struct emitter *out, const struct ins *ins)
 	commit_result(out, ins->result, reg);
 }
 
+static void generate_result_pair(struct emitter *out, const struct ins *ins)
+{
+	int low = target_registers.result[0], high = place_of(out, ins->in[1])->reg;
+
+	if (high == low)
+		move_operand_to(out, high = target_registers.second_scratch[0], ins->in[1]);
+	move_operand_to(out, low, ins->in[0]);
+	if (high == target_registers.second_scratch[0])
+		target_emit_move(out, IR_I32, low + 1, high);
+	else
+		move_operand_to(out, low + 1, ins->in[1]);
+}
+
 static void generate_return(struct generator *generator, const struct ins *ins)
 {
 	struct emitter *out = &generator->out;
 	uint32_t epilogue = out->unit->block_count;
 
-	if (ins->in[0])
+	if (ir_is_pair(ins->type))
+		generate_result_pair(out, ins);
+	else if (ins->in[0])
 		move_operand_to(out, target_registers.result[ir_is_float(ins->type)], ins->in[0]);
 	if (generator->has_epilogue && out->frame.callee_saved &&
 	    (!out->unit->is_optimizing || out->block->is_cold)) {

@@ -155,7 +155,8 @@ static void store_reference(struct importer *im, struct value value)
 	call_helper(im, HELPER_store_element, IR_VOID, array, index, value);
 	jump_to(im, done);
 	begin_block(im, fits);
-	indexed(store(im, element.address, REPR_POINTER, value), &element);
+	note_publication(indexed(store(im, element.address, REPR_POINTER, value), &element),
+	                 TYPE_IS_REFERENCE);
 	jump_to(im, done);
 	begin_block(im, done);
 }
@@ -175,7 +176,7 @@ void import_store_element(struct importer *im, const struct il_instruction *il)
 	if (type.repr == REPR_STRUCT)
 		store_typed(im, element_address(im, &element), &type, value);
 	else
-		indexed(store(im, element.address, type.repr, value), &element);
+		note_publication(indexed(store(im, element.address, type.repr, value), &element), type.flags);
 }
 
 void import_element_address(struct importer *im, const struct il_instruction *il)

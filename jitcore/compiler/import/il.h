@@ -39,6 +39,7 @@
 	X(check_finite)     \
 	X(load_indirect)    \
 	X(store_indirect)   \
+	X(store_reference)  \
 	X(load_object)      \
 	X(store_object)     \
 	X(copy_object)      \

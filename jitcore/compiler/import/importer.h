@@ -254,7 +254,10 @@ struct ins *store(struct importer *im, struct value address, enum repr repr, str
 struct value load_typed(struct importer *im, struct value address, const struct type_info *type);
 void store_typed(struct importer *im, struct value address, const struct type_info *type, struct value value);
 void clear_typed(struct importer *im, struct value address, const struct type_info *type);
-void copy_struct(struct importer *im, struct value address, struct value source);
+/* Marks a store, if there is one, of a value of a type with these flags. */
+void note_publication(struct ins *store, unsigned type_flags);
+/* Returns the first store, or NULL if a helper copies. */
+struct ins *copy_struct(struct importer *im, struct value address, struct value source);
 struct value owned_struct(struct importer *im, struct value value);
 void own_borrowed_structs(struct importer *im);
 

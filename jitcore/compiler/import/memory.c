@@ -103,23 +103,33 @@ static unsigned split_struct(struct importer *im, const struct value *whole, str
 	return count;
 }
 
-void copy_struct(struct importer *im, struct value address, struct value source)
+/* Whoever finds a reference must also find its object as it was made. */
+void note_publication(struct ins *store, unsigned type_flags)
+{
+	if (store && store->in[2] && !store->slot && type_flags & (TYPE_IS_REFERENCE | TYPE_HOLDS_REFERENCES))
+		store->flags |= INS_PUBLISHES;
+}
+
+struct ins *copy_struct(struct importer *im, struct value address, struct value source)
 {
 	struct leaf pieces[MAX_UNROLLED_BYTES];
+	struct ins *first = NULL;
 
 	if (source.size > MAX_UNROLLED_BYTES) {
 		null_check(im, &address);
 		call_helper(im, HELPER_copy_bytes, IR_VOID, address, displaced(source, 0),
 		            pointer_constant(source.size));
-		return;
+		return NULL;
 	}
 	unsigned count = split_struct(im, &source, pieces);
 	for (unsigned i = 0; i < count; i++) {
 		struct value piece = load(im, displaced(source, pieces[i].offset), pieces[i].repr);
+		struct ins *stored = store(im, displaced(address, pieces[i].offset), pieces[i].repr, piece);
 
-		store(im, displaced(address, pieces[i].offset), pieces[i].repr, piece);
+		first = first ? first : stored;
 		address.flags |= VALUE_IS_ACCESSIBLE;
 	}
+	return first;
 }
 
 struct value owned_struct(struct importer *im, struct value value)
@@ -154,10 +164,9 @@ struct value load_typed(struct importer *im, struct value address, const struct 
 void store_typed(struct importer *im, struct value address, const struct type_info *type, struct value value)
 {
 	before_side_effect(im);
-	if (type->repr == REPR_STRUCT)
-		copy_struct(im, address, coerce_to_type(im, value, type));
-	else
-		store(im, address, type->repr, value);
+	note_publication(type->repr == REPR_STRUCT ? copy_struct(im, address, coerce_to_type(im, value, type))
+	                                           : store(im, address, type->repr, value),
+	                 type->flags);
 }
 
 void clear_typed(struct importer *im, struct value address, const struct type_info *type)
@@ -194,6 +203,12 @@ void import_store_indirect(struct importer *im, const struct il_instruction *il)
 
 	before_side_effect(im);
 	store(im, address, il->parameter, value);
+}
+
+void import_store_reference(struct importer *im, const struct il_instruction *il)
+{
+	import_store_indirect(im, il);
+	note_publication(im->block->last, TYPE_IS_REFERENCE);
 }
 
 void import_load_object(struct importer *im, const struct il_instruction *il)

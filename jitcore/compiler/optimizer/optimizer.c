@@ -1,5 +1,7 @@
 #include "jitcore/compiler/optimizer/optimizer.h"
 
+#include "jitcore/compiler/split.h"
+
 void rewrite_ins(struct ins *ins, enum ir_op op, enum ir_type type, vreg first, vreg second, int64_t constant)
 {
 	*ins = (struct ins){.next = ins->next,
@@ -45,6 +47,13 @@ void optimize(struct unit *unit)
 	graph_update(&graph);
 	select_instructions(&graph);
 	remove_dead_code(&graph);
+	if (ir_is_pair(IR_I64)) {
+		struct splitter splitter = split_vregs(unit);
+
+		FOR_EACH_BLOCK(&graph, block)
+			split_block(&splitter, block);
+		remove_dead_code(&graph);
+	}
 	leave_ssa(&graph);
 
 	unit_enter_phase(unit, PHASE_allocate);

@@ -27,8 +27,12 @@ void *arch_call(struct entry_cell *cell, const uint8_t *reprs, const union scala
 
 		if (place.reg == NO_REGISTER)
 			memcpy(stack + place.stack_offset, &bits, sizeof(bits));
+		else if (place.is_upper_half)
+			registers[place.reg] |= bits << 32;
 		else
 			registers[place.reg] = bits;
+		if (ir_is_pair(ir_type_of(reprs[i])) && place.reg != NO_REGISTER)
+			registers[place.reg + 1] = bits >> 32;
 	}
 	void *thrown = arch_enter(cell, registers, stack, (cursor.stack_size + 15) & ~15u);
 	if (!thrown && result_repr != REPR_VOID) {

@@ -27,13 +27,22 @@ struct argument_cursor {
 
 struct argument_place {
 	int8_t reg;            /* or NO_REGISTER */
+	bool is_upper_half;    /* a single that shares `reg` with an earlier one */
 	uint32_t stack_offset; /* from the stack pointer at the call */
 };
 
+/* On a 32-bit CPU, IR_I64 takes `reg` and the next. IR_VOID only aligns, for a pair of IR_I32 that follows.
+ */
 struct argument_place target_next_argument(struct argument_cursor *cursor, enum ir_type type);
 
 /* Bytes below the frame pointer in which the prologue saves these callee-saved registers. */
 uint32_t target_save_area_size(uint64_t registers);
+
+/* Only a 32-bit CPU is asked. */
+bool target_can_divide(void);
+
+/* How far a branch reaches, in bytes. */
+enum { MAX_CODE_SIZE = sizeof(void *) == 8 ? 128 << 20 : 16 << 20 };
 
 enum frame_base { FROM_FRAME_POINTER, FROM_STACK_POINTER };
 

@@ -2,10 +2,13 @@
 #include "jitcore/compiler/helpers.h"
 
 #include <math.h>
+#include <stdatomic.h>
 #include <string.h>
 
 void helper_copy_bytes(void *to, const void *from, size_t size)
 {
+	/* The bytes may hold references to new objects. */
+	atomic_thread_fence(memory_order_release);
 	memmove(to, from, size);
 }
 

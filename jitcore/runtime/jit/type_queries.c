@@ -46,6 +46,8 @@ bool describe_type(struct host *host, struct type *type, struct type_info *info)
 	*info = (struct type_info){to_handle(type), type->size, type->repr, type->align, TYPE_IS_VALUE};
 	if (type->is_nullable)
 		info->flags |= TYPE_IS_NULLABLE;
+	if (type->has_references)
+		info->flags |= TYPE_HOLDS_REFERENCES;
 	if (type->is_byref_like || type->kind == TYPE_I || type->kind == TYPE_U ||
 	    type->kind == TYPE_TYPEDBYREF)
 		info->flags |= TYPE_MAY_POINT_TO_STACK;

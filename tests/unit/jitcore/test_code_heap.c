@@ -116,7 +116,7 @@ static void scattered_survivors_are_packed(void **state UNUSED)
 	assert_int_equal(pitch_counters().live_bytes, 500 * FAKE_SIZE);
 	assert_true(file_bytes() <= 500 * FAKE_SIZE * 5 / 4 + 2 * code_heap.page_size);
 	for (unsigned i = 0; i < 500; i++) {
-		assert_ptr_equal(survivors[i]->code, survivors[i]->body->start);
+		assert_ptr_equal(survivors[i]->code, code_entry(survivors[i]->body));
 		assert_true(fake_code_is_intact(survivors[i]));
 	}
 }

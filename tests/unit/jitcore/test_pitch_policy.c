@@ -97,7 +97,7 @@ static void a_dry_run_foretells_and_changes_nothing(void **state UNUSED)
 		struct pitch_report dry = pitch_cycle((struct pitch_request){.all = all, .dry_run = true});
 		struct pitch_counters after = pitch_counters();
 		assert_memory_equal(&before, &after, sizeof(before));
-		assert_ptr_equal(cell->code, cell->body->start);
+		assert_ptr_equal(cell->code, code_entry(cell->body));
 
 		struct pitch_report real = pitch_cycle((struct pitch_request){.all = all});
 		assert_int_equal(real.methods_pitched, 300);

@@ -1,6 +1,7 @@
 /* AArch64 instruction encodings. */
 #pragma once
 
+#include "jitcore/compiler/backend/arm_conditions.h"
 #include "jitcore/compiler/backend/emitter.h"
 
 enum {
@@ -75,25 +76,6 @@ enum a_opcode {
 /* Modifiers of the second operand of A_ADD and its relatives. */
 enum { A_LSR = 1 << 22, A_ASR = 2 << 22, A_UXTW = 0x204000, A_UXTX = 0x206000, A_SXTW = 0x20c000 };
 #define A_BY(amount) ((uint32_t)(amount) << 10)
-
-/* Condition codes, which are also kinds of reference. The low bit negates. */
-enum a_condition {
-	CC_EQ,
-	CC_NE,
-	CC_HS,
-	CC_LO,
-	CC_MI,
-	CC_PL,
-	CC_VS,
-	CC_VC,
-	CC_HI,
-	CC_LS,
-	CC_GE,
-	CC_LT,
-	CC_GT,
-	CC_LE,
-	CC_ALWAYS
-};
 
 /* The kind of reference that branches if a register is zero; its low bit negates too. */
 static inline unsigned a_if_zero(enum ir_type type, int reg)

@@ -22,7 +22,7 @@ struct argument_place target_next_argument(struct argument_cursor *cursor, enum 
 	if (*used < ARGUMENT_REGISTERS)
 		return (struct argument_place){.reg = (int8_t)((ir_is_float(type) ? V0 : X0) + (*used)++)};
 	cursor->stack_size += 8;
-	return (struct argument_place){NO_REGISTER, cursor->stack_size - 8};
+	return (struct argument_place){.reg = NO_REGISTER, .stack_offset = cursor->stack_size - 8};
 }
 
 /* Registers are saved in pairs of one kind. One left over is paired with a scratch register. */

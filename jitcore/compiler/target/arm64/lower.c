@@ -123,19 +123,15 @@ static void lower_unary(struct emitter *out, const struct ins *ins, int to)
 }
 
 /* Sets the flags, and returns the condition code that tests them. */
-static enum a_condition lower_comparison(struct emitter *out, const struct ins *ins)
+static enum arm_condition lower_comparison(struct emitter *out, const struct ins *ins)
 {
-	static const uint8_t integer_codes[] = {CC_EQ, CC_NE, CC_LT, CC_GE, CC_LE,
-	                                        CC_GT, CC_LO, CC_HS, CC_LS, CC_HI};
-	static const uint8_t float_codes[] = {CC_EQ, CC_NE, CC_MI, CC_GE, CC_LS,
-	                                      CC_GT, CC_LT, CC_PL, CC_LE, CC_HI};
 
 	if (ir_is_float(ins->type)) {
 		lower_binary(out, ins, A_FCMP, 0);
-		return float_codes[ins->variant];
+		return arm_condition_of(ins->variant, ins->type);
 	}
 	lower_alu(out, ins, A_SUBS, ZR);
-	return integer_codes[ins->variant];
+	return arm_condition_of(ins->variant, ins->type);
 }
 
 /* Returns the kind of reference that branches if the condition holds. */
@@ -202,6 +198,8 @@ static void lower_store(struct emitter *out, const struct ins *ins)
 	}
 	if (ins->flags & INS_VOLATILE)
 		a_word(out, A_DMB_ISH);
+	else if (ins->flags & INS_PUBLISHES)
+		a_word(out, A_DMB_ISHST);
 	a_store(out, repr, from, address);
 	note_fault(out, ins);
 }
@@ -250,7 +248,7 @@ static void lower_float_or(struct emitter *out, const struct ins *ins, enum a_op
 }
 
 static void lower_checked(struct emitter *out, const struct ins *ins, enum a_opcode opcode,
-                          enum a_condition overflow, int to)
+                          enum arm_condition overflow, int to)
 {
 	lower_alu(out, ins, opcode, to);
 	trap_if(out, ins, overflow);

@@ -24,7 +24,7 @@ struct argument_place target_next_argument(struct argument_cursor *cursor, enum 
 	if (!ir_is_float(type) && cursor->integers < sizeof(integers))
 		return (struct argument_place){.reg = integers[cursor->integers++]};
 	cursor->stack_size += 8;
-	return (struct argument_place){NO_REGISTER, cursor->stack_size - 8};
+	return (struct argument_place){.reg = NO_REGISTER, .stack_offset = cursor->stack_size - 8};
 }
 
 uint32_t target_save_area_size(uint64_t registers)
