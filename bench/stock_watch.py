@@ -16,6 +16,12 @@ def family(pid: int) -> list[int]:
         return [pid, *map(int, children.read().split())]
 
 
+def proportional_bytes(pid: int) -> int:
+    """Unlike resident memory, this splits a page among the processes that share it."""
+    with open(f"/proc/{pid}/smaps_rollup") as lines:
+        return next(int(line.split()[1]) * 1024 for line in lines if line.startswith("Pss:"))
+
+
 def main() -> None:
     dotnet, counters, client = runtime(), tool("dotnet-counters"), program("pitchpipe")
     if not dotnet or not counters:
@@ -45,10 +51,11 @@ def main() -> None:
         watchers["pitchpiped"] = box.start_daemon()
         delay = time.monotonic() - began
         time.sleep(WATCH_SECONDS - delay)
-        memory, cpu = {}, {}
+        memory, share, cpu = {}, {}, {}
         for name, watcher in watchers.items():
             pids = family(watcher.pid)
             memory[name] = sum(status_bytes(each, "VmHWM") for each in pids) / 1e6
+            share[name] = sum(map(proportional_bytes, pids)) / 1e6
             cpu[name] = sum(map(cpu_seconds, pids)) * 1000
             time.sleep(delay)
             delay = 0
@@ -57,6 +64,7 @@ def main() -> None:
         for ours in ("pitchpipe collect", "pitchpiped"):
             pair = (ours, PEER)
             compare("Peak resident memory", "MB", {name: memory[name] for name in pair})
+            compare("Proportional memory", "MB", {name: share[name] for name in pair})
             compare(f"CPU over the first {WATCH_SECONDS:g} s", "ms", {name: cpu[name] for name in pair})
 
 

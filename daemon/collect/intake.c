@@ -118,8 +118,6 @@ struct wanted {
 static bool is_wanted(const void *context, const struct metric *metric)
 {
 	const struct wanted *wanted = context;
-	if (metric->origin == METRIC_CATALOGUE)
-		return wanted->plan->gc_events;
 	if (metric->origin == METRIC_EVENT_COUNTER && strcmp(metric->provider, TRACING_RUNTIME_COUNTERS) == 0)
 		return wanted->plan->runtime_counters;
 	return subscription_covers(wanted->target, metric);
@@ -129,8 +127,10 @@ void intake_drop_unwanted(struct intake *intake, const struct plan *plan)
 {
 	struct series_store *store = &intake->target->store;
 	series_prune(store, is_wanted, &(struct wanted){intake->target, plan});
-	if (!plan->gc_events)
+	if (!plan->gc_events) {
 		series_disown_source(store, SOURCE_GC_EVENTS);
+		series_remove_histograms(store);
+	}
 	if (!plan->runtime_counters) {
 		series_disown_source(store, SOURCE_EVENT_COUNTER);
 		memset(intake->inclusive_collections, 0, sizeof(intake->inclusive_collections));

@@ -54,12 +54,11 @@ static char *otel_name_of_ours(const char *prometheus_name, const char *unit_suf
 	return name;
 }
 
-void naming_describe_row(enum counter_id id, struct metric *metric)
+static void describe(const struct counter_info *row, enum metric_kind kind, struct metric *metric)
 {
-	const struct counter_info *row = &counter_catalogue[id];
 	*metric = (struct metric){
 	        .origin = METRIC_CATALOGUE,
-	        .kind = counter_is_total(id) ? METRIC_TOTAL : METRIC_GAUGE,
+	        .kind = kind,
 	        .provider = TRACING_RUNTIME_COUNTERS,
 	        .name = row->name,
 	        .display_name = row->title,
@@ -71,6 +70,23 @@ void naming_describe_row(enum counter_id id, struct metric *metric)
 	};
 	const char *suffix = convert_unit(metric);
 	metric->otel_name = *row->otel ? row->otel : otel_name_of_ours(row->prometheus, suffix);
+}
+
+void naming_describe_row(enum counter_id id, struct metric *metric)
+{
+	describe(&counter_catalogue[id], counter_is_total(id) ? METRIC_TOTAL : METRIC_GAUGE, metric);
+}
+
+void naming_describe_histogram(enum histogram_id id, struct metric *metric)
+{
+	const struct histogram_info *histogram = &histogram_catalogue[id];
+	struct counter_info row = {.name = histogram->name,
+	                           .prometheus = histogram->prometheus,
+	                           .otel = "",
+	                           .unit = UNIT_SECONDS,
+	                           .title = histogram->name,
+	                           .help = histogram->help};
+	describe(&row, METRIC_HISTOGRAM, metric);
 }
 
 enum counter_id naming_row_of(const struct metric *metric, const char *generation)
@@ -130,12 +146,6 @@ void naming_give_export_names(struct metric *metric, bool (*is_taken)(void *cont
                               void *context)
 {
 	const char *suffix = convert_unit(metric);
-	if (metric->origin == METRIC_CATALOGUE) {
-		const char *name = histogram_catalogue[histogram_find(metric->name)].prometheus;
-		metric->prometheus_name = collect_format("%s", name);
-		metric->otel_name = otel_name_of_ours(name, suffix);
-		return;
-	}
 	if (naming_row_of(metric, NULL) != COUNTER_COUNT) {
 		metric->prometheus_name = collect_zeroed(1);
 		metric->otel_name = collect_zeroed(1);

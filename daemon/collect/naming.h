@@ -6,6 +6,7 @@
 #include "proto/counters.h"
 
 void naming_describe_row(enum counter_id id, struct metric *metric);
+void naming_describe_histogram(enum histogram_id id, struct metric *metric);
 
 /*
  * Sets a published metric's otel_name and prometheus_name, which the caller then owns, and its otel_unit

@@ -46,7 +46,7 @@ struct tag {
 	const char *value;
 };
 
-#define DISTRIBUTION_MAX_POINTS 40
+#define DISTRIBUTION_MAX_POINTS 29
 
 /* A histogram's buckets or a summary's quantiles. */
 struct distribution {

@@ -1,13 +1,11 @@
 #include "daemon/collect/series.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <uthash.h>
 
 #include "daemon/collect/naming.h"
 #include "daemon/collect/support.h"
 #include "daemon/collect/tags.h"
-#include "daemon/collect/tracing.h"
 
 #define OLDEST_MOMENT_NS (600 * NS_PER_SECOND)
 
@@ -210,40 +208,52 @@ struct series *series_tagged(struct series_store *store, struct published_metric
 	bool is_counter = metric->metric.origin == METRIC_EVENT_COUNTER;
 	series->tags =
 	        tags_parse(valid, is_counter ? TAGS_OF_EVENT_COUNTER : TAGS_OF_METER, &series->tag_count);
-	if (metric->metric.kind == METRIC_HISTOGRAM || metric->metric.kind == METRIC_SUMMARY)
+	if (metric->metric.kind == METRIC_SUMMARY)
 		series->distribution = collect_zeroed(sizeof(*series->distribution));
+	return series;
+}
+
+static struct series *new_histogram(struct series_store *store, const struct metric *metric,
+                                    const char *reason)
+{
+	_Static_assert(HISTOGRAM_BUCKETS <= DISTRIBUTION_MAX_POINTS, "the buckets must fit");
+	struct series *series = collect_zeroed(sizeof(struct stored_series));
+	append(store, series, metric);
+	SCOPED_TEXT tag = collect_format("reason=%s", reason);
+	series->tags = tags_parse(tag, TAGS_OF_METER, &series->tag_count);
+	series->distribution = collect_zeroed(sizeof(*series->distribution));
+	series->distribution->has_totals = true;
+	series->distribution->point_count = HISTOGRAM_BUCKETS - 1;
+	for (unsigned i = 0; i < HISTOGRAM_BUCKETS - 1; i++)
+		series->distribution->points[i].at = histogram_upper_bound(i);
 	return series;
 }
 
 struct series *series_histogram(struct series_store *store, enum histogram_id id, const char *reason)
 {
-	/* An agent's histograms come last in its set, and are looked up for each sample. */
-	for (size_t i = store->set->count;
-	     i-- > 0 && store->set->items[i]->metric->kind == METRIC_HISTOGRAM;) {
-		struct series *known = store->set->items[i];
-		if (strcmp(known->metric->name, histogram_catalogue[id].name) == 0 &&
-		    strcmp(known->tags[0].value, reason) == 0)
+	static struct metric metrics[HISTOGRAM_COUNT];
+	if (!metrics[id].name)
+		naming_describe_histogram(id, &metrics[id]);
+	size_t count = 0;
+	for (; count < SERIES_MAX_HISTOGRAMS && store->histograms[count]; count++) {
+		struct series *known = store->histograms[count];
+		if (known->metric == &metrics[id] && strcmp(known->tags[0].value, reason) == 0)
 			return known;
 	}
-	struct metric description = {
-	        .origin = METRIC_CATALOGUE,
-	        .kind = METRIC_HISTOGRAM,
-	        .provider = TRACING_RUNTIME_COUNTERS,
-	        .name = histogram_catalogue[id].name,
-	        .unit = counter_units[UNIT_SECONDS].symbol,
-	        .help = histogram_catalogue[id].help,
-	};
-	char tag[SERIES_MAX_NAME] = "reason=";
-	strncat(tag, reason, sizeof(tag) - sizeof("reason="));
-	struct series *series = series_tagged(store, series_metric(store, &description), tag);
-	if (series && !series->distribution->has_totals) {
-		_Static_assert(HISTOGRAM_BUCKETS <= DISTRIBUTION_MAX_POINTS, "the buckets must fit");
-		series->distribution->has_totals = true;
-		series->distribution->point_count = HISTOGRAM_BUCKETS - 1;
-		for (unsigned i = 0; i < HISTOGRAM_BUCKETS - 1; i++)
-			series->distribution->points[i].at = histogram_upper_bound(i);
+	size_t length = strspn(reason, "abcdefghijklmnopqrstuvwxyz-");
+	if (count < SERIES_MAX_HISTOGRAMS && !reason[length] && length < SERIES_MAX_NAME)
+		return store->histograms[count] = new_histogram(store, &metrics[id], reason);
+	++*store->dropped;
+	return NULL;
+}
+
+void series_remove_histograms(struct series_store *store)
+{
+	for (size_t i = 0; i < SERIES_MAX_HISTOGRAMS && store->histograms[i]; i++) {
+		((struct stored_series *)store->histograms[i])->is_leaving = true;
+		store->histograms[i] = NULL;
 	}
-	return series;
+	compact(store);
 }
 
 void series_observe(struct series_store *store, enum histogram_id id, const char *reason, double seconds,

@@ -9,7 +9,8 @@
 enum {
 	SERIES_MAX_COUNT = 4096,
 	SERIES_MAX_METRICS = 1024,
-	SERIES_MAX_NAME = 256, /* bytes of a provider's or a metric's name, with the NUL */
+	SERIES_MAX_HISTOGRAMS = 16, /* of the catalogue, for all reasons together */
+	SERIES_MAX_NAME = 256,      /* bytes of a provider's or a metric's name, with the NUL */
 	SERIES_MAX_TAGS = 1024,
 };
 
@@ -36,6 +37,7 @@ struct series_store {
 	bool has_news;
 	struct series *rows[COUNTER_COUNT];
 	uint8_t sources[COUNTER_COUNT];
+	struct series *histograms[SERIES_MAX_HISTOGRAMS];
 	struct stored_metric *metrics;
 	struct stored_metric *exported; /* the same, by Prometheus name */
 };
@@ -59,7 +61,9 @@ void series_disown_source(struct series_store *store, enum series_source source)
 struct published_metric *series_metric(struct series_store *store, const struct metric *description);
 /* The series with these tags, as published. NULL past a limit, or for a NULL metric. */
 struct series *series_tagged(struct series_store *store, struct published_metric *metric, const char *tags);
+/* NULL past the limit, or for a reason that is not a plain word. */
 struct series *series_histogram(struct series_store *store, enum histogram_id id, const char *reason);
+void series_remove_histograms(struct series_store *store);
 /* Adds one duration to a histogram that has been kept since the attach. */
 void series_observe(struct series_store *store, enum histogram_id id, const char *reason, double seconds,
                     uint64_t now_ns);

@@ -6,8 +6,9 @@
 
 /* Reading the mappings takes a lock in the target, and there can be tens of thousands. */
 #define MAPPINGS_INTERVAL_NS (10 * NS_PER_SECOND)
-/* Nothing can be read after an exit, so a process that has just dialled, and may be brief, is read often. */
-#define EAGER_INTERVAL_NS (5 * NS_PER_MS)
+/* Nothing can be read after an exit, so a process that dials, and may be brief, is read often at first. */
+#define SHORTEST_EAGER_NS (5 * NS_PER_MS)
+#define EAGER_READS_PER_AGE 40
 
 enum { FIRST_VERSION_WITH_TOTALS = 5, TICKS_PER_MS = 10000 };
 
@@ -132,8 +133,10 @@ void stock_advance(struct target *target)
 	collector_start_ticking(target->collector);
 	if (!stock_needs_fallback(target) || *target->process.unreachable)
 		target_settle(target);
-	if (now < target->stock.eager_until_ns && target->process.totals_source == TOTALS_MEMORY) {
+	uint64_t pause_ns = (now - target->stock.dialled_ns) / EAGER_READS_PER_AGE;
+	if (target->stock.dialled_ns && target->process.totals_source == TOTALS_MEMORY &&
+	    pause_ns < target->collector->options.interval_ms * NS_PER_MS) {
 		read_totals(target, now);
-		target_wake(target, EAGER_INTERVAL_NS);
+		target_wake(target, pause_ns > SHORTEST_EAGER_NS ? pause_ns : SHORTEST_EAGER_NS);
 	}
 }

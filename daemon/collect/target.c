@@ -14,7 +14,6 @@
 #define LONGEST_BACK_OFF_NS (60 * NS_PER_SECOND)
 /* Streams end and connections fail just before a process does, which is not worth a line. */
 #define REPORT_DELAY_NS (250 * NS_PER_MS)
-#define EAGER_READING_NS NS_PER_SECOND
 #define LAST_RESUME_MS 250
 
 void target_set_text(const char **field, const char *text)
@@ -270,6 +269,9 @@ static void take_identity(struct target *target, const struct host_reply *reply)
 	target_set_text(&process->unit, identity->unit);
 	target_set_text(&process->command_line, identity->command_line);
 	target_set_text(&process->unreachable, reply->reason);
+	/* Before it had a socket, its runtime may have been only half loaded. */
+	if (identity->reachable)
+		target_set_text(&process->totals_problem, "");
 	target->has_socket = identity->reachable;
 	target->has_coreclr = identity->has_coreclr;
 	target->major_version = (unsigned)strtoul(identity->version, NULL, 10);
@@ -335,7 +337,7 @@ void target_dialled(struct collector *collector, struct host_caller caller)
 		return;
 	}
 	target->is_waiting = true;
-	target->stock.eager_until_ns = collect_now_ns() + EAGER_READING_NS;
+	target->stock.dialled_ns = collect_now_ns();
 	target_wake(target, 0);
 }
 

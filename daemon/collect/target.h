@@ -59,7 +59,7 @@ struct target {
 	struct {
 		struct host_totals totals;
 		uint64_t mappings_due_ns;
-		uint64_t eager_until_ns;
+		uint64_t dialled_ns; /* 0 unless it has dialled the reverse port */
 	} stock;
 	struct tracing *tracing; /* NULL until it needs a session */
 };

@@ -175,6 +175,7 @@ def test_a_brief_stock_process_is_counted_with_its_final_totals(sandbox, dotnet)
     target = Target.start(sandbox, dotnet, *Target.IDLE, env={"DOTNET_DiagnosticPorts": port, **Target.STEADY})
     target.ask("jit 50")
     own = target.totals()
+    collector.process(target.pid, lambda process: value(process, "methods-jitted-count") == own["jit_methods"])
     target.process.send_line("quit")
     assert target.process.wait(PATIENCE) == 0
     assert value(collector.wait("removed", pid=target.pid), "methods-jitted-count") >= own["jit_methods"]

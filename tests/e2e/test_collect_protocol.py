@@ -11,6 +11,7 @@ from stock_dotnet import CAPTURES
 
 COLLECT_TRACING3 = 0x0204
 HEADER_SIZE = 102
+PATIENT = 3600_000  # An interval at which a stand-in's silence brings no second attach.
 
 
 def capture(name):
@@ -51,7 +52,7 @@ def session_of(command):
 def replay(sandbox, name, version="8.0.0", **wish):
     """The process after a capture has been played to the collector, and the collector."""
     runtime = StandIn(sandbox, capture(name), version=version)
-    collector = Collector(sandbox, wait=False, wish=wish)
+    collector = Collector(sandbox, wait=False, interval_ms=PATIENT, wish={"interval": PATIENT // 1000, **wish})
     collector.child.wait_until(lambda: collector.dump()["events"] >= recorded(name)["event_count"], "decoding")
     return collector.process(runtime.pid), collector
 
@@ -74,9 +75,9 @@ def test_a_session_has_a_small_buffer_and_neither_rundown_nor_stacks(sandbox, ve
 
 def test_clients_share_one_session_and_snapshots_open_none(sandbox):
     runtime = StandIn(sandbox, capture("net8-counters"))
-    collector = Collector(sandbox)
+    collector = Collector(sandbox, interval_ms=PATIENT)
     for slot in range(3):
-        collector.subscribe(runtime.pid, "System.Runtime", slot=slot)
+        collector.subscribe(runtime.pid, "System.Runtime", slot=slot, interval=PATIENT // 1000)
         collector.ask("snapshot", pid=runtime.pid)
     collector.stop()
     assert [each["command"] for each in runtime.wait_for("drained") and runtime.commands()] == [
@@ -96,7 +97,7 @@ def test_restless_clients_cannot_force_sessions_in_quick_succession(sandbox):
 
 def test_the_stream_is_drained_while_its_session_stops_and_each_is_stopped_once(sandbox):
     runtime = StandIn(sandbox, capture("net8-counters"), backlog=2 << 20)
-    collector = Collector(sandbox)
+    collector = Collector(sandbox, interval_ms=PATIENT)
     collector.subscribe(runtime.pid, gc=True)
     runtime.wait_for("drained")
     collector.stop()
@@ -118,15 +119,15 @@ def test_a_session_whose_stream_has_ended_is_never_stopped(sandbox):
 def test_silence_gets_a_deadline_and_one_command_at_a_time(sandbox):
     mute = StandIn(sandbox, ignore=[DESCRIBE])
     deaf_to_stop = StandIn(sandbox, capture("net8-counters"), ignore=[STOP_TRACING])
-    collector = Collector(sandbox, wait=False)
-    collector.subscribe(deaf_to_stop.pid, gc=True)
+    collector = Collector(sandbox, wait=False, interval_ms=PATIENT)
     # The others are served meanwhile, and the mute one is listed with the reason.
     collector.process(deaf_to_stop.pid, lambda process: process["source"] == FROM_EVENTPIPE)
+    collector.subscribe(deaf_to_stop.pid, gc=True)
     assert "does not answer" in collector.process(mute.pid)["unreachable"]
     first, second = mute.wait_for(DESCRIBE, 2)[:2]
     assert second["time"] - first["time"] > 3
     collector.child.wait_until(lambda: collector.dump()["command_timeouts"] >= 2, "giving up on the stop")
-    assert len(deaf_to_stop.commands(STOP_TRACING)) == 1
+    assert len(deaf_to_stop.wait_for(STOP_TRACING)) == 1
 
 
 @pytest.mark.parametrize("stream, close, cause", [

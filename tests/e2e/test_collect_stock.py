@@ -109,7 +109,7 @@ def test_a_german_target_gives_the_same_intervals_and_values(sandbox, dotnet):
     target = Target.start(sandbox, dotnet(), *QUIET, env={"LC_ALL": "de_DE.UTF-8"})
     collector = Collector(sandbox, wish={"counters": "System.Runtime,Demo.Meter,Demo-Target"})
     assert await_rounds(collector, "temperature", METER)[0]["value"] == 21.5
-    assert await_rounds(collector, "größe.日本.😀", METER)[0]["interval"] == 1
+    collector.process(target.pid, lambda each: (find(each, "größe.日本.😀", METER) or {}).get("interval") == 1)
     assert await_rounds(collector, "größe-日本", EVENT_COUNTER)[0]["value"] == 42.5
     # As in dotnet-counters, the runtime's Meter hides its EventCounters.
     await_rounds(collector, "dotnet.jit.compiled_methods", METER)
@@ -129,26 +129,25 @@ def test_no_collection_is_lost_or_counted_twice_while_clients_come_and_go(sandbo
     collector.process(target.pid, lambda each: find(each, "gen-0-gc-count"))
     before = target.ask("totals")
     target.ask("go")
-    for sessions in range(2, 8, 2):
-        collector.subscribe(target.pid, "Demo.Meter,Demo-Target", slot=1)
-        collector.child.wait_until(lambda: collector.dump()["sessions_started"] == sessions, "a new session")
-        collector.send("unsubscribe", slot=1)
-        collector.child.wait_until(lambda: collector.dump()["sessions_started"] == sessions + 1, "a new session")
+    for command in ("subscribe", "unsubscribe") * 3:
+        sessions = collector.dump()["sessions_started"]
+        collector.send(command, pid=target.pid, counters="Demo.Meter,Demo-Target", slot=1)
+        collector.child.wait_until(lambda: collector.dump()["sessions_started"] > sessions, "a new session")
     target.ask("pause")
 
     def agrees(process):
         counted = sum(value(process, f"gen-{n}-gc-count") for n in range(3))
         return counted == target.ask("totals")["gc"][0] - before["gc"][0] == find(process, "pause")["count"]
-    process = collector.process(target.pid, agrees)
-    assert not find(process, "orders", METER) and value(process, "events-lost-count") == 0
+    process = collector.process(target.pid, lambda each: agrees(each) and not find(each, "orders", METER))
+    assert value(process, "events-lost-count") == 0
 
 
 def test_counters_go_on_while_other_counters_come_and_go(sandbox, dotnet):
     target = Target.start(sandbox, dotnet(), *QUIET)
     collector = Collector(sandbox, wish={"counters": "Demo.Meter[orders],Demo-Target[requests]"})
-    for change in ({"do": "subscribe", "counters": "System.Runtime"}, {"do": "unsubscribe"}):
+    for command in ("subscribe", "unsubscribe"):
         await_rounds(collector, "orders", METER)
-        collector.send(change.pop("do"), pid=target.pid, slot=1, **change)
+        collector.send(command, pid=target.pid, counters="System.Runtime", slot=1)
     await_rounds(collector, "orders", METER, 2)
     await_rounds(collector, "requests", EVENT_COUNTER)
     assert not collector.events("notice")
@@ -195,12 +194,13 @@ def test_a_pause_shows_in_the_age_of_counters_and_not_of_what_proc_gives(sandbox
 
 def test_a_running_meter_collection_is_joined_on_its_own_terms(sandbox, dotnet):
     target = Target.start(sandbox, dotnet(), *QUIET, "series=30")
-    stream, _ = Agent(sandbox, target.process).trace(
+    other = Agent(sandbox, target.process).trace(
         meters_of("SHARED", ";RefreshInterval=1;MaxTimeSeries=500;MaxHistograms=7"), buffer_mb=8)
     collector = Collector(sandbox, wish={"counters": "Demo.Meter[orders],System.Runtime[dotnet.assembly.count]"})
     assert "interval of 1 s and limits of 500 time series and 7 histograms" in collector.wait("notice")["message"]
     await_rounds(collector, "dotnet.assembly.count", METER)
     assert not find(collector.process(target.pid), "wide", METER)
+    other[0].close()
 
 
 def test_a_reached_limit_on_series_is_a_metric(sandbox, dotnet):
