@@ -1,5 +1,6 @@
 #!/usr/bin/python3
 """What eBPF costs a watched process, an unwatched one, and each context switch while the scheduler is traced."""
+import json
 import os
 from collections.abc import Callable
 
@@ -25,6 +26,12 @@ def allocating(box: Sandbox, _: bool) -> float:
     app = box.start(program("pitchpipe-run"), workload("trees"))
     usage = os.wait4(app.pid, 0)[2]
     return 1e3 * float(usage.ru_utime + usage.ru_stime)
+
+
+def collections_of_trees() -> int:
+    with Sandbox() as box:
+        box.run_managed("--stats", "stats.json", workload("trees"))
+        return int(json.loads((box.dir / "stats.json").read_text())["counters"]["gen-2-gc-count"])
 
 
 def collecting(box: Sandbox, traced: bool) -> float:
@@ -60,10 +67,14 @@ def main() -> None:
     if bpf_obstacle():
         print(f"  skipped: {bpf_obstacle()}")
         return
-    compare("CPU time of a watched process that allocates (trees)", "ms",
-            medians({"with probes": with_daemon("yes", allocating), "without": with_daemon("no", allocating)}, 9))
-    compare("CPU time of the thread that asks for an empty collection", "us",
-            medians({"with probes": with_daemon("yes", collecting), "without": with_daemon("no", collecting)}))
+    run = medians({"with probes": with_daemon("yes", allocating), "without": with_daemon("no", allocating)}, 9)
+    compare("CPU time of a watched process that allocates (trees)", "ms", run)
+    each = medians({"with probes": with_daemon("yes", collecting), "without": with_daemon("no", collecting)})
+    compare("CPU time of the thread that asks for an empty collection, beside two busy threads", "us", each)
+    # The probes' share of a whole run is far below the noise between runs, so it is also worked out.
+    count = collections_of_trees()
+    share = count * (each["with probes"] - each["without"]) / 1e3 / run["without"]
+    print(f"    at that cost, the {count} collections of trees add {share:.3%} to its run")
     figures = medians({"default settings": with_daemon("yes", switching(False)),
                        "no eBPF": with_daemon("no", switching(False)),
                        "scheduler hooks on": with_daemon("yes", switching(True))}, 9)
