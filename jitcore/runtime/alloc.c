@@ -1,9 +1,11 @@
 #include "jitcore/runtime/alloc.h"
 
 #include "jitcore/compiler/helpers.h"
+#include "jitcore/runtime/boundary.h"
 #include "jitcore/runtime/corlib.h"
 #include "jitcore/runtime/finalizer.h"
 #include "jitcore/runtime/heap.h"
+#include "jitcore/runtime/open_streams.h"
 #include "jitcore/runtime/thread.h"
 #include "jitcore/runtime/throw.h"
 
@@ -11,6 +13,7 @@
 
 static __attribute__((noinline)) void *allocate_slowly(uint64_t size, bool is_scanned)
 {
+	faults_check_stack();
 	void *memory = size <= PTRDIFF_MAX ? heap_alloc(size, is_scanned) : NULL;
 
 	if (!memory)
@@ -48,8 +51,10 @@ struct object *helper_new_object(struct vtable *vtable)
 {
 	struct object *object = allocate_instance(vtable, vtable->instance_size);
 
-	if (vtable->has_finalizer)
+	if (vtable->has_finalizer) {
 		finalizer_register(object);
+		open_streams_note(object);
+	}
 	return object;
 }
 

@@ -46,6 +46,8 @@ void exception_record_trace(struct object *exception, const struct stack_frame *
 
 /* Installs the handlers that turn faults in compiled code into exceptions. */
 bool faults_init(struct error *error);
+/* Overflows now if little stack is left, since an overflow inside C cannot be recovered from. */
+void faults_check_stack(void);
 /* What the fault handler, which cannot allocate, gives the innermost boundary for an exception. */
 extern struct object stack_overflow_marker;
 /* After a jump out of the fault handler, which blocks every signal. */

@@ -17,6 +17,8 @@ enum {
 	   between. */
 	STACK_REACH = 64 << 10,
 	NULL_REACH = 64 << 10,
+	C_HEADROOM = 64 << 10, /* enough for a collection */
+	MESSAGE_SIZE = 256,
 };
 
 static struct sigaction host_action;
@@ -58,24 +60,52 @@ void faults_restore_signals(void)
 	interrupted_mask = NULL;
 }
 
-static _Noreturn void overflow(struct thread *thread, ucontext_t *context, const struct code_body *body)
+static void describe_overflow(const struct code_body *body, char message[static MESSAGE_SIZE])
 {
-	char message[256] = "Stack overflow.";
+	const struct method *method = body ? body->cell->method : NULL;
 
-	if (!body)
-		runtime_fatal(message);
-	const struct method *method = body->cell->method;
-	snprintf(message, sizeof message, "Stack overflow in %s.%s.", method->owner->name, method->name);
+	if (method)
+		snprintf(message, MESSAGE_SIZE, "Stack overflow in %s.%s.", method->owner->name,
+		         method->name);
+	else
+		snprintf(message, MESSAGE_SIZE, "Stack overflow.");
+}
+
+static _Noreturn void abandon_stack(struct frame_cursor cursor, const char *message)
+{
+	runtime_report_fatal(message);
+	thread_current()->runtime.abandonment = ABANDON_STACK_OVERFLOW;
+	boundary_return(cursor, &stack_overflow_marker);
+}
+
+void faults_check_stack(void)
+{
+	const struct thread *thread = thread_current();
+	ptrdiff_t left = (uint8_t *)__builtin_frame_address(0) - thread->stack_low;
+	char message[MESSAGE_SIZE];
+
+	if (left >= C_HEADROOM || left >= (thread->stack_high - thread->stack_low) / 4 ||
+	    !thread->runtime.boundary || thread->runtime.abandonment)
+		return;
+	struct frame_cursor cursor = cursor_at(thread->exit.frame, thread->exit.pc);
+	describe_overflow(cursor.body, message);
+	abandon_stack(cursor, message);
+}
+
+static _Noreturn void overflow(ucontext_t *context, const struct code_body *body)
+{
+	struct frame_cursor caller = {0};
+	char message[MESSAGE_SIZE];
+
+	describe_overflow(body, message);
 	/* The fault may be in a prologue, whose frame pointer is still the caller's. */
-	struct frame_cursor caller =
-	        cursor_caller((struct frame_cursor){.frame = arch_context_frame(context)});
+	if (body)
+		caller = cursor_caller((struct frame_cursor){.frame = arch_context_frame(context)});
 	if (!caller.body)
 		runtime_fatal(message);
-	runtime_report_fatal(message);
 	/* Signals stay blocked until the thread is back on the stack that the collector knows. */
 	interrupted_mask = &context->uc_sigmask;
-	thread->runtime.abandonment = ABANDON_STACK_OVERFLOW;
-	boundary_return(caller, &stack_overflow_marker);
+	abandon_stack(caller, message);
 }
 
 /* These helpers touch memory for compiled code, and hold nothing that a throw would leak. */
@@ -101,7 +131,7 @@ static void handle_fault(int number, siginfo_t *info, void *context)
 	uintptr_t address = (uintptr_t)info->si_addr, stack = (uintptr_t)arch_context_stack(context);
 
 	if (address + STACK_REACH > stack && address < (uintptr_t)thread->runtime.boundary)
-		overflow(thread, context, body);
+		overflow(context, body);
 	if (body)
 		thread->exit =
 		        (struct exit_record){arch_context_frame(context), pc + 1 + CODE_ADDRESS_TAG, NULL};

@@ -77,6 +77,7 @@ static struct entry_cell *prepare(struct method *method)
 {
 	struct type *owner = method->owner;
 
+	faults_check_stack();
 	if (!method->dynamic && !(owner->attributes & TYPE_ATTRIBUTE_BEFORE_FIELD_INIT) &&
 	    strcmp(method->name, ".cctor") != 0 &&
 	    (method->attributes & METHOD_ATTRIBUTE_STATIC || owner->is_value_type || method->name[0] == '.'))

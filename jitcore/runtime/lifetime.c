@@ -7,6 +7,7 @@
 #include "jitcore/runtime/delegates.h"
 #include "jitcore/runtime/handles.h"
 #include "jitcore/runtime/invoke.h"
+#include "jitcore/runtime/open_streams.h"
 #include "jitcore/runtime/text.h"
 #include "jitcore/runtime/thread.h"
 #include "jitcore/runtime/threading/threading.h"
@@ -87,6 +88,7 @@ static void shut_down(void)
 		rethrow_exception(exception);
 	if (exception)
 		runtime_report_unhandled(exception);
+	open_streams_flush();
 }
 
 static void raise_unhandled(void *exception)

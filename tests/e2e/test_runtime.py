@@ -6,7 +6,7 @@ import pytest
 from harness import WORKLOADS, compile_text, workload
 
 MCS = "/usr/lib/mono/4.5/mcs.exe"
-WORKLOAD_NAMES = sorted(path.stem for path in WORKLOADS.glob("*.expected"))
+WORKLOAD_NAMES = sorted(path.stem for path in WORKLOADS.glob("*.cs"))
 
 
 def run_main(sandbox, body, *options, members=""):
@@ -34,6 +34,12 @@ def test_foreground_threads_finish_before_the_exit_handlers(sandbox):
         Environment.ExitCode = 4;
         main.Set();""")
     assert (result.stdout, result.returncode) == ("thread\nexit\n", 4)
+
+
+@pytest.mark.parametrize("ending", ["", "Environment.Exit(0);"])
+def test_a_file_left_open_gets_its_buffered_bytes(sandbox, ending):
+    run_main(sandbox, 'System.IO.File.Create("left-open").WriteByte(65);' + ending)
+    assert (sandbox.dir / "left-open").read_text() == "A"
 
 
 def test_exit_skips_finally_blocks(sandbox):

@@ -38,6 +38,8 @@ public static unsafe class Hosted
 
     public static void Throw() => throw new InvalidOperationException("on purpose");
     public static int Length(string text) => text.Length;
+    public static object RecurseAllocating(int depth) => new[] { new object(), RecurseAllocating(depth + 1) };
+    public static object RecurseReflecting() => typeof(Hosted).GetMethod("RecurseReflecting").Invoke(null, null);
     public static void Exit() => Environment.Exit(7);
     public static void Collect() => GC.Collect();
 

@@ -171,6 +171,9 @@ static void outlives_the_program(void)
 	}
 	for (size_t i = 0; i <= PITCHPIPE_ENDING_FATAL; i++)
 		CHECK(endings[i] == 1);
+	FAILS(call("RecurseAllocating", INTEGER(0)), STACK_OVERFLOW, "overflow");
+	FAILS(call("RecurseReflecting", NULL), STACK_OVERFLOW, "overflow");
+	CHECK(combine(find("Hosted", "Add"), 1, 2) == 3);
 }
 
 static void settings(void)
