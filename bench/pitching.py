@@ -4,6 +4,7 @@ usage: pitching.py [budget] [compiler] [pause] [dynamic] [soak=SECONDS]
 Memory is the kernel's figure: the blocks of the code heaps' file, and for the process its private pages too.
 """
 import json
+import math
 import os
 import statistics
 import subprocess
@@ -20,6 +21,7 @@ import stock_dotnet
 
 MCS = Path("/usr/lib/mono/4.5/mcs.exe")
 KB = 1024
+MOST_CPU_SECONDS = 60  # For one run of the compiler, which thrashes in the smallest budgets.
 
 
 @dataclass
@@ -43,8 +45,8 @@ class Run:
     samples: list[Sample] = field(default_factory=list)
 
 
-def run(box: Sandbox, *arguments: object, every: float = 0.02) -> Run:
-    """Runs a managed program to its end, sampling its memory."""
+def run(box: Sandbox, *arguments: object, every: float = 0.02, cpu_limit: float = math.inf) -> Run:
+    """Runs a managed program to its end, sampling its memory. Past the limit it is stopped, with no counters."""
     result, began, before = Run(), time.perf_counter(), os.times()
     process = box.start(program("pitchpipe-run"), "--stats", "stats.json", *map(str, arguments))
     while process.poll() is None:
@@ -52,6 +54,9 @@ def run(box: Sandbox, *arguments: object, every: float = 0.02) -> Run:
             result.samples.append(Sample.of(process.pid))
         except (OSError, StopIteration):  # It is starting, or has just ended.
             pass
+        if result.samples and result.samples[-1].cpu > cpu_limit:
+            process.kill_group()
+            return Run(cpu=result.samples[-1].cpu, samples=result.samples)
         try:
             process.wait(every)
         except subprocess.TimeoutExpired:
@@ -98,8 +103,12 @@ def compiler(box: Sandbox) -> None:
     policies: dict[str, list[str]] = {"coldest first": [], "everything": ["--pitch-wholesale"]}
     for size in (1024, 512, 256, 128):
         for policy, flags in policies.items():
-            (box.dir / "phases.exe").unlink()
-            held = run(box, "--code-budget", size * KB, "--pitch-overhead", 100, *flags, *job)
+            (box.dir / "phases.exe").unlink(missing_ok=True)
+            held = run(box, "--code-budget", size * KB, "--pitch-overhead", 100, *flags, *job,
+                       cpu_limit=MOST_CPU_SECONDS)
+            if not held.counters:
+                print(f"  {size:>5} KB {policy:<14}over {held.cpu / free.cpu:.0f}x: stopped unfinished", flush=True)
+                continue
             assert (box.dir / "phases.exe").read_bytes() == expected, "the output changed"
             slowdown = held.cpu / free.cpu
             print(f"  {size:>5} KB {policy:<14}{slowdown:>6.2f}x {'#' * min(round(5 * slowdown), 50):<50} "
