@@ -174,7 +174,7 @@ static void resume_unseen(const struct caller *caller)
 /* Returns whether this is a runtime's first call, and then which process it is. */
 static bool hear_caller(struct host_port *port, struct caller *caller, bool hung_up, struct host_reply *reply)
 {
-	uint8_t bytes[IPC_ADVERTISE_SIZE];
+	uint8_t bytes[IPC_ADVERTISE_SIZE] = {0};
 	struct cursor in = cursor_over(bytes, sizeof(bytes));
 	struct ipc_advertisement advertisement;
 	if (!hung_up && recv(caller->fd, bytes, sizeof(bytes), MSG_PEEK) < (ssize_t)sizeof(bytes))

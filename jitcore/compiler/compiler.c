@@ -14,7 +14,7 @@ static void run_passes(struct unit *unit, struct code_image *image)
 	if (unit->is_optimizing) {
 		optimize(unit);
 	} else {
-		if (ir_is_pair(IR_I64)) {
+		if (IR_POINTER == IR_I32) {
 			struct splitter splitter = split_vregs(unit);
 
 			for (struct block *block = unit->first_block; block; block = block->next)

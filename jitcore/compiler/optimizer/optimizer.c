@@ -47,7 +47,7 @@ void optimize(struct unit *unit)
 	graph_update(&graph);
 	select_instructions(&graph);
 	remove_dead_code(&graph);
-	if (ir_is_pair(IR_I64)) {
+	if (IR_POINTER == IR_I32) {
 		struct splitter splitter = split_vregs(unit);
 
 		FOR_EACH_BLOCK(&graph, block)
