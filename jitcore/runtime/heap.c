@@ -21,7 +21,7 @@
 static const struct pace {
 	size_t least_bytes;
 	unsigned divisor;
-} paces[] = {{2 << 20, 5}, {3 << 20, 3}, {4 << 20, 2}, {6 << 20, 1}, {32 << 20, 1}};
+} paces[] = {{2 << 20, 5}, {3 << 20, 3}, {4 << 20, 2}, {12 << 20, 2}, {32 << 20, 2}};
 
 /* Of the time between two collections' ends. */
 enum { HIGH_PERCENT = 20, LOW_PERCENT = 5 };
@@ -35,11 +35,53 @@ static GC_on_collection_event_proc stop_and_start_threads;
  * libgc's own kinds leave an object's last word unscanned, and do not clear pointer-free objects. Small
  * pointer-free objects have their first word scanned, which keeps the threads' free lists alive.
  */
-static int scanned_kind, small_data_kind, large_data_kind;
+static int small_scanned_kind, large_scanned_kind, small_data_kind, large_data_kind;
 
 static int new_kind(GC_word scanned_bytes, bool scans_all)
 {
 	return (int)GC_new_kind(GC_new_free_list(), scanned_bytes | GC_DS_LENGTH, scans_all, true);
+}
+
+struct found {
+	void *const *words;
+	size_t count;
+};
+
+/*
+ * libgc reads each object as soon as it has found it, and in a linked structure waits for memory every time.
+ * This keeps the small objects that it finds to itself, and has several on their way into the cache at once.
+ */
+static struct GC_ms_entry *mark_small_objects(GC_word *first, struct GC_ms_entry *top,
+                                              struct GC_ms_entry *limit, GC_word unused)
+{
+	enum { MOST_WAITING = 512, IN_FLIGHT = 16 };
+	struct found waiting[MOST_WAITING],
+	        fetching[IN_FLIGHT] = {{(void **)first, GC_size(first) / sizeof *first}};
+	const void *least = GC_least_plausible_heap_addr, *greatest = GC_greatest_plausible_heap_addr;
+	size_t waiting_count = 0, size;
+
+	(void)unused;
+	for (size_t head = 0, tail = 1; head != tail; head++) {
+		struct found object = fetching[head % IN_FLIGHT];
+
+		for (void *const *word = object.words; word < object.words + object.count; word++) {
+			if (*word < least || *word > greatest)
+				continue;
+			struct GC_ms_entry *pushed = GC_mark_and_push(*word, top, limit, NULL);
+			if (pushed > top && waiting_count < MOST_WAITING &&
+			    GC_get_kind_and_size(pushed->opaque, &size) == small_scanned_kind)
+				waiting[waiting_count++] =
+				        (struct found){pushed->opaque, size / sizeof *word};
+			else
+				top = pushed;
+		}
+		for (; waiting_count && tail - head <= IN_FLIGHT; tail++) {
+			object = fetching[tail % IN_FLIGHT] = waiting[--waiting_count];
+			__builtin_prefetch(object.words);
+			__builtin_prefetch(object.words + object.count - 1);
+		}
+	}
+	return top;
 }
 
 static void set_pace(unsigned index)
@@ -90,7 +132,8 @@ bool heap_init(struct error *error)
 	set_pace(0);
 	GC_set_max_heap_size(jit_settings.heap_limit);
 	GC_set_max_retries(1);
-	scanned_kind = new_kind(0, true);
+	large_scanned_kind = new_kind(0, true);
+	small_scanned_kind = new_kind(GC_MAKE_PROC(GC_new_proc(mark_small_objects), 0), false);
 	small_data_kind = new_kind(sizeof(void *), false);
 	large_data_kind = new_kind(0, false);
 	return true;
@@ -148,7 +191,8 @@ static void *refill(struct thread *thread, unsigned list)
 	size_t size = (size_t)(is_scanned ? list : list - HEAP_SMALL_GRANULES) * HEAP_GRANULE;
 
 	keep_pace(&thread->runtime);
-	GC_generic_malloc_many(size, is_scanned ? scanned_kind : small_data_kind, &thread->free_lists[list]);
+	GC_generic_malloc_many(size, is_scanned ? small_scanned_kind : small_data_kind,
+	                       &thread->free_lists[list]);
 	/* Compiled code takes objects uncounted, so a list counts as allocated when the thread gets it. */
 	for (void **link = thread->free_lists[list]; link; link = *link)
 		thread->runtime.allocated_bytes += size;
@@ -166,7 +210,7 @@ void *heap_alloc(size_t size, bool is_scanned)
 		               : NULL;
 	thread->runtime.allocated_bytes += size;
 	keep_pace(&thread->runtime);
-	return GC_generic_malloc(size, is_scanned ? scanned_kind : large_data_kind);
+	return GC_generic_malloc(size, is_scanned ? large_scanned_kind : large_data_kind);
 }
 
 static void count_reserve_users(int change)
@@ -210,7 +254,9 @@ size_t heap_scanned_size(const void *object)
 {
 	size_t size;
 
-	return GC_get_kind_and_size(object, &size) == scanned_kind ? size : 0;
+	int kind = GC_get_kind_and_size(object, &size);
+
+	return kind == large_scanned_kind || kind == small_scanned_kind ? size : 0;
 }
 
 void heap_collect(void)

@@ -1,4 +1,5 @@
 /* Where a call goes that found no code: first calls, calls after a pitch, and first virtual calls. */
+#include "jitcore/runtime/boundary.h"
 #include "jitcore/runtime/dispatch.h"
 #include "jitcore/runtime/invoke.h"
 #include "jitcore/runtime/jit/tiering.h"
@@ -22,6 +23,7 @@ static const void *enter_method(struct entry_cell *cell)
 	const struct error *missing_assembly = NULL;
 	struct error error;
 
+	faults_check_stack();
 	if (module)
 		class_initialize(module);
 	const void *entry = tiering_enter(cell, &missing_assembly, &error);
