@@ -1,5 +1,6 @@
 #include "daemon/collect/collector.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -42,6 +43,13 @@ int collector_send(struct collector *collector, uint32_t flags, struct host_call
 	collector->request.message_size = size <= HOST_MESSAGE_SIZE ? (uint32_t)size : 0;
 	memcpy(collector->request.message, message, collector->request.message_size);
 	return call(collector, HOST_SEND_COMMAND, flags, process, reply);
+}
+
+bool collector_was_hindered(const struct host_reply *reply)
+{
+	/* The last two come from a privileged part that is slow, or gone. */
+	return reply->error == EMFILE || reply->error == ENFILE || reply->error == ENOMEM ||
+	       reply->error == ETIMEDOUT || reply->error == EPIPE;
 }
 
 void collector_log(const struct collector *collector, enum collect_log_level level,

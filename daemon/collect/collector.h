@@ -33,6 +33,8 @@ int collector_call(struct collector *collector, enum host_operation operation, u
                    struct host_caller process, struct host_reply *reply);
 int collector_send(struct collector *collector, uint32_t flags, struct host_caller process,
                    const uint8_t *message, size_t size, struct host_reply *reply);
+/* Whether a call failed for trouble of our own, which says nothing about the process. */
+bool collector_was_hindered(const struct host_reply *reply);
 
 void collector_log(const struct collector *collector, enum collect_log_level level,
                    const struct process *process, const char *format, ...)
@@ -53,5 +55,7 @@ struct discovery *discovery_new(struct collector *collector);
 void discovery_free(struct discovery *discovery);
 /* Has another look at a pid in a moment. */
 void discovery_recheck(struct discovery *discovery, pid_t pid);
+/* Has another look at every process later, since one could not be inspected. */
+void discovery_rescan_later(struct discovery *discovery);
 
 #endif

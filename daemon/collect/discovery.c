@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/inotify.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,6 +18,8 @@
 
 #define POLL_NS (250 * NS_PER_MS)
 #define POLL_AFTER_NEW_SOCKET_NS (5 * NS_PER_SECOND)
+#define FIRST_RESCAN_NS NS_PER_SECOND
+#define LONGEST_RESCAN_NS (60 * NS_PER_SECOND)
 #define SOCKET_PREFIX "dotnet-diagnostic-"
 
 /* Past this many new ids, listing /proc is the shorter way. */
@@ -33,6 +36,8 @@ struct discovery {
 	struct event *directory; /* inotify on the scan directory */
 	struct event *port;
 	struct event *port_pause;
+	struct event *rescan;
+	uint64_t rescan_ns; /* its last delay, or 0 once a scan has left nothing out */
 	int load_average;
 	bool has_scan_dir;
 	uint64_t poll_until_ns;
@@ -73,6 +78,29 @@ static void scan_all(struct collector *collector, uint32_t flags)
 			consider(collector, pid, flags);
 	}
 	closedir(proc);
+}
+
+static void scan_thoroughly(struct discovery *discovery)
+{
+	scan_all(discovery->collector, discovery->has_scan_dir ? 0 : HOST_SEARCH_MAPS);
+	if (!evtimer_pending(discovery->rescan, NULL))
+		discovery->rescan_ns = 0;
+}
+
+static void on_rescan(evutil_socket_t fd, short what, void *argument)
+{
+	(void)fd;
+	(void)what;
+	scan_thoroughly(argument);
+}
+
+void discovery_rescan_later(struct discovery *discovery)
+{
+	if (discovery->collector->options.depth != COLLECT_WATCH || evtimer_pending(discovery->rescan, NULL))
+		return;
+	/* Later each time, since the scan itself may be what stalls. */
+	discovery->rescan_ns = MIN(MAX(2 * discovery->rescan_ns, FIRST_RESCAN_NS), LONGEST_RESCAN_NS);
+	collect_arm(discovery->rescan, discovery->rescan_ns);
 }
 
 static void scan_ids(struct collector *collector, pid_t after, pid_t last)
@@ -136,7 +164,7 @@ static void on_poll(evutil_socket_t fd, short what, void *argument)
 	struct collector *collector = discovery->collector;
 	pid_t latest = latest_id(discovery);
 	if (!collector->has_scanned) {
-		scan_all(collector, discovery->has_scan_dir ? 0 : HOST_SEARCH_MAPS);
+		scan_thoroughly(discovery);
 		discovery->tried_once = latest;
 		collector->has_scanned = true;
 		collector_check_settled(collector);
@@ -216,6 +244,7 @@ struct discovery *discovery_new(struct collector *collector)
 	discovery->load_average = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
 	discovery->poll = collect_allocated(evtimer_new(collector->base, on_poll, discovery));
 	discovery->port_pause = collect_allocated(evtimer_new(collector->base, on_port, discovery));
+	discovery->rescan = collect_allocated(evtimer_new(collector->base, on_rescan, discovery));
 	collect_arm(discovery->poll, 0);
 
 	struct host_reply reply;
@@ -236,6 +265,7 @@ void discovery_free(struct discovery *discovery)
 	collect_close_event(discovery->directory);
 	collect_close_event(discovery->port);
 	event_free(discovery->port_pause);
+	event_free(discovery->rescan);
 	event_free(discovery->poll);
 	collect_close_scoped(&discovery->load_average);
 	builder_fini(&discovery->rechecks);

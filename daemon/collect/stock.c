@@ -87,8 +87,7 @@ static void read_totals(struct target *target, uint64_t now)
 	if (reply.error == ESRCH) {
 		/* It has exited, or become another program. */
 		target_end(target);
-	} else if (reply.error == EMFILE || reply.error == ENFILE || reply.error == ENOMEM ||
-	           target->is_ending) {
+	} else if (collector_was_hindered(&reply) || target->is_ending) {
 		return;
 	} else if (reply.error || !are_plausible(&reply.totals, &target->stock.totals)) {
 		give_up_reading(target,

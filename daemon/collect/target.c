@@ -317,6 +317,8 @@ struct target *target_inspect(struct collector *collector, pid_t pid, uint32_t f
 		return target;
 	struct host_reply reply;
 	collector_call(collector, HOST_INSPECT, flags, (struct host_caller){pid, 0}, &reply);
+	if (collector_was_hindered(&reply))
+		discovery_rescan_later(collector->discovery);
 	if (reply.error)
 		return target;
 	if (!target)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from collector import child_of, namespaces
+from daemon_client import privileged_part
 from harness import PATIENCE, program, wait_for
 from stock_dotnet import Target, run_until_shown, runtime, tool, tool_env
 
@@ -83,6 +84,24 @@ def test_one_daemon_exports_several_runtimes_at_once(sandbox, require):
     assert {each["pid"] for each in sandbox.client_json("ps")} == {*targets, agent.pid}
     series = [line.rpartition(" ")[0] for line in scrape(sandbox).splitlines() if not line.startswith("#")]
     assert len(series) == len(set(series))
+
+
+def test_a_stall_of_the_privileged_part_opens_no_session_and_hides_no_process(sandbox, require):
+    target = Target.start(sandbox, require(runtime(), ".NET 10"), *Target.IDLE)
+    daemon = sandbox.start_daemon("--interval", "0.1")
+    daemon.wait_until(lambda: exported(sandbox, METHODS, target.pid), "finding the target")
+
+    os.kill(privileged_part(daemon), signal.SIGSTOP)
+    try:
+        newcomer = sandbox.start_runtime(program("examples/counters-only"), 600)
+        daemon.wait_until(lambda: any(age > 7 for age in exported(sandbox, "pitchpipe_sample_age_seconds", target.pid))
+                          or not exported(sandbox, METHODS, target.pid), "giving up on an answer")
+    finally:
+        os.kill(privileged_part(daemon), signal.SIGCONT)
+
+    daemon.wait_until(lambda: {each["pid"]: each["totals_source"] for each in sandbox.client_json("ps")} ==
+                      {target.pid: "memory", newcomer.pid: "agent"}, "recovering")
+    assert "pitchpipe_daemon_sessions_started_total 0\n" in scrape(sandbox)
 
 
 def test_the_daemon_resumes_a_runtime_on_its_port(sandbox, require):
