@@ -303,6 +303,8 @@ void session_advance(struct target *target)
 	}
 	if (target->tracing)
 		follow(target, &plan);
+	if (target->tracing && plan_is_empty(&plan) && target->is_identified)
+		target_review_reach(target);
 	plan_fini(&plan);
 }
 

@@ -49,6 +49,9 @@ struct collect_subscription *process_subscribe(struct process *process, const st
 		if (!selection.entries[i].name &&
 		    strcmp(selection.entries[i].provider, TRACING_RUNTIME_COUNTERS) == 0)
 			selection.entries[i].wants_meter = false;
+	/* Someone waits for values or a cause, and should not sit out the back-off of earlier attempts. */
+	if (!wish->in_background && target->retry_ns > collect_now_ns())
+		target->retry_ns = collect_now_ns();
 	DL_APPEND(target->subscriptions, subscription);
 	target_wake(target, 0);
 	if (process->runtime == RUNTIME_PITCHPIPE || fits_one_session(target))

@@ -89,6 +89,16 @@ void target_fail(struct target *target, bool is_error, const char *what, const c
 	target_wake(target, 0);
 }
 
+void target_review_reach(struct target *target)
+{
+	if (!*target->process.unreachable || !target->has_socket)
+		return;
+	struct host_reply reply;
+	collector_call(target->collector, HOST_INSPECT, HOST_SEARCH_MAPS, target_key(target), &reply);
+	if (!collector_was_hindered(&reply))
+		target_set_text(&target->process.unreachable, reply.reason);
+}
+
 bool target_has_come(struct target *target, uint64_t moment_ns)
 {
 	uint64_t now = collect_now_ns();

@@ -95,6 +95,8 @@ void target_set_text(const char **field, const char *text);
 /* Delays the next attempt, longer each time, and reports the cause unless the process turns out to be
  * exiting. */
 void target_fail(struct target *target, bool is_error, const char *what, const char *cause);
+/* For when no further attempt will be made: replaces the cause of the last failure with what holds now. */
+void target_review_reach(struct target *target);
 /* If the delay has not passed or the moment not come, these arrange a wake for then. */
 bool target_has_come(struct target *target, uint64_t moment_ns);
 bool target_may_retry(struct target *target);

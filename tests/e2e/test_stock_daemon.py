@@ -104,6 +104,21 @@ def test_a_stall_of_the_privileged_part_opens_no_session_and_hides_no_process(sa
     assert "pitchpipe_daemon_sessions_started_total 0\n" in scrape(sandbox)
 
 
+def test_a_failed_session_leaves_no_mark_on_the_process(sandbox, require):
+    target = Target.start(sandbox, require(runtime(), ".NET 10"), *Target.IDLE)
+    daemon = sandbox.start_daemon()
+    daemon.wait_until(lambda: exported(sandbox, METHODS, target.pid), "finding the target")
+
+    os.kill(target.pid, signal.SIGSTOP)
+    os.waitid(os.P_PID, target.pid, os.WSTOPPED)
+    # Each client hears the cause, however long the back-off from those before it has grown.
+    for _ in range(8):
+        refused = sandbox.run(program("pitchpipe"), "monitor", "-p", target.pid, "--duration", "20", check=False)
+        assert "the process is stopped" in refused.stderr
+    os.kill(target.pid, signal.SIGCONT)
+    daemon.wait_until(lambda: sandbox.client_json("ps")[0]["unreachable"] == "", "taking its verdict back")
+
+
 def test_the_daemon_resumes_a_runtime_on_its_port(sandbox, require):
     daemon = sandbox.start_daemon()
     target = Target.start(sandbox, require(runtime(), ".NET 10"), *Target.IDLE,
