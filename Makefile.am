@@ -1,6 +1,11 @@
 ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -include config.h -I$(top_srcdir) -I$(top_builddir)
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden $(WARNING_CFLAGS)
+# For the agent. The daemon and the client pass times to libevent, so theirs are as wide as the system's.
+WIDE_TIME_CFLAGS =
+if TARGET_ARMV7
+WIDE_TIME_CFLAGS += -D_TIME_BITS=64
+endif
 
 bin_PROGRAMS =
 sbin_PROGRAMS =

@@ -125,12 +125,10 @@ static void lower_unary(struct emitter *out, const struct ins *ins, int to)
 /* Sets the flags, and returns the condition code that tests them. */
 static enum arm_condition lower_comparison(struct emitter *out, const struct ins *ins)
 {
-
-	if (ir_is_float(ins->type)) {
+	if (ir_is_float(ins->type))
 		lower_binary(out, ins, A_FCMP, 0);
-		return arm_condition_of(ins->variant, ins->type);
-	}
-	lower_alu(out, ins, A_SUBS, ZR);
+	else
+		lower_alu(out, ins, A_SUBS, ZR);
 	return arm_condition_of(ins->variant, ins->type);
 }
 
