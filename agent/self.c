@@ -9,13 +9,19 @@
 
 enum { STAT_START_TIME = 22, STAT_SIZE = 1024, STATM_SIZE = 128 };
 
-/* Returns the length of the text, which is 0 on failure. */
-static size_t read_text(const char *path, char *text, size_t size)
+/*
+ * Reads a file of /proc/self, and returns the length of the text, which is 0 on failure. Given the whole
+ * path, qemu-user would make up a start time that collectors do not recognise.
+ */
+static size_t read_text(const char *name, char *text, size_t size)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	int folder = open("/proc/self", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	int fd = folder < 0 ? -1 : openat(folder, name, O_RDONLY | O_CLOEXEC);
 	ssize_t got = fd < 0 ? -1 : read(fd, text, size - 1);
 	if (fd >= 0)
 		close(fd);
+	if (folder >= 0)
+		close(folder);
 	size_t length = got < 0 ? 0 : (size_t)got;
 	text[length] = '\0';
 	return length;
@@ -38,7 +44,7 @@ bool self_start_time(unsigned long long *ticks)
 {
 	char text[STAT_SIZE];
 	/* The second field is the process's name, which may hold spaces and brackets. */
-	return read_text("/proc/self/stat", text, sizeof(text)) &&
+	return read_text("stat", text, sizeof(text)) &&
 	       read_field(strrchr(text, ')'), STAT_START_TIME - 2, ticks);
 }
 
@@ -46,7 +52,7 @@ bool self_resident_bytes(uint64_t *bytes)
 {
 	char text[STATM_SIZE];
 	unsigned long long pages;
-	if (!read_text("/proc/self/statm", text, sizeof(text)) || !read_field(text, 1, &pages))
+	if (!read_text("statm", text, sizeof(text)) || !read_field(text, 1, &pages))
 		return false;
 	*bytes = pages * (uint64_t)getpagesize();
 	return true;
@@ -62,7 +68,7 @@ unsigned self_cpus(void)
 
 void self_command_line(char *text, size_t size)
 {
-	size_t length = read_text("/proc/self/cmdline", text, size);
+	size_t length = read_text("cmdline", text, size);
 	for (size_t i = 0; i + 1 < length; i++)
 		if (!text[i])
 			text[i] = ' ';
