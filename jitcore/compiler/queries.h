@@ -200,7 +200,11 @@ struct profile_answer {
 enum query { QUERIES(AS_ENUM) QUERY_COUNT };
 #undef AS_ENUM
 
-#define COMPILER_PHASES(X) X(import) X(optimize) X(allocate) X(generate)
+#define COMPILER_PHASES(X) \
+	X(import)          \
+	X(optimize)        \
+	X(allocate)        \
+	X(generate)
 
 #define AS_ENUM(name) PHASE_##name,
 enum compiler_phase { COMPILER_PHASES(AS_ENUM) PHASE_COUNT };

@@ -327,7 +327,7 @@ bool take_pending_label(struct frame *frame, uint32_t *offset);
 void prepare_clauses(struct importer *im);
 int32_t clause_at(const struct importer *im, uint32_t offset);
 bool is_in_handler(const struct importer *im, uint32_t offset);
-void reach_handlers(struct importer *im, int32_t clause);
+void reach_handlers(struct importer *im, int32_t index);
 void finish_clauses(struct importer *im);
 
 /* calls.c */

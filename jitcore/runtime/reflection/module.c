@@ -122,8 +122,8 @@ static struct field *resolve_field_token(struct assembly *assembly, uint32_t tok
 static struct object *resolve_member_token(struct assembly *assembly, uint32_t token, struct array *types,
                                            struct array *methods, enum resolve_failure *failure)
 {
-	struct token_target target =
-	        resolve(assembly, token, TYPE_TABLES | METHOD_TABLES | TABLE_BIT(FIELD), types, methods, failure);
+	struct token_target target = resolve(assembly, token, TYPE_TABLES | METHOD_TABLES | TABLE_BIT(FIELD),
+	                                     types, methods, failure);
 
 	return target.kind == TARGET_TYPE     ? type_object(target.type)
 	       : target.kind == TARGET_METHOD ? method_object(target.method, NULL)
