@@ -40,6 +40,7 @@ struct discovery {
 	uint64_t rescan_ns; /* its last delay, or 0 once a scan has left nothing out */
 	int load_average;
 	bool has_scan_dir;
+	bool may_have_missed_callers;
 	uint64_t poll_until_ns;
 	struct builder rechecks; /* of struct recheck, earliest first */
 	/* Each id is tried in two polls, since it is handed out before its /proc entry exists. */
@@ -91,7 +92,12 @@ static void on_rescan(evutil_socket_t fd, short what, void *argument)
 {
 	(void)fd;
 	(void)what;
-	scan_thoroughly(argument);
+	struct discovery *discovery = argument;
+	scan_thoroughly(discovery);
+	/* One whose call was lost would wait to be resumed for ever. */
+	discovery->may_have_missed_callers = true;
+	if (discovery->port)
+		collect_arm(discovery->port_pause, 0);
 }
 
 void discovery_rescan_later(struct discovery *discovery)
@@ -144,16 +150,19 @@ static void on_port(evutil_socket_t fd, short what, void *argument)
 	struct discovery *discovery = argument;
 	struct host_reply reply = {0};
 	for (int i = 0; i < CALLERS_PER_TURN && !reply.error; i++) {
-		collector_call(discovery->collector, HOST_POLL_PORT, 0, (struct host_caller){0}, &reply);
+		uint32_t flags = discovery->may_have_missed_callers ? HOST_REPORT_AGAIN : 0;
+		collector_call(discovery->collector, HOST_POLL_PORT, flags, (struct host_caller){0}, &reply);
+		discovery->may_have_missed_callers = collector_was_hindered(&reply);
 		if (!reply.error)
 			target_dialled(discovery->collector, reply.dialled);
 	}
-	if (!reply.error || reply.error == EAGAIN) {
+	if (reply.error == EAGAIN) {
 		event_add(discovery->port, NULL);
 		return;
 	}
-	collector_log(discovery->collector, COLLECT_WARNING, NULL, "%s", reply.reason);
-	collect_arm(discovery->port_pause, NS_PER_SECOND);
+	if (reply.error)
+		collector_log(discovery->collector, COLLECT_WARNING, NULL, "%s", reply.reason);
+	collect_arm(discovery->port_pause, reply.error ? NS_PER_SECOND : 0);
 }
 
 static void on_poll(evutil_socket_t fd, short what, void *argument)

@@ -30,8 +30,9 @@ enum host_operation {
 };
 
 enum host_flag {
-	HOST_SEARCH_MAPS = 1, /* inspect: without a socket, look for a runtime among the mappings */
-	HOST_VIA_PORT = 2,    /* send: use the reverse port even if the process has a socket */
+	HOST_SEARCH_MAPS = 1,  /* inspect: without a socket, look for a runtime among the mappings */
+	HOST_VIA_PORT = 2,     /* send: use the reverse port even if the process has a socket */
+	HOST_REPORT_AGAIN = 4, /* poll: from now, report once more each process that is on the port */
 };
 
 struct host_request {

@@ -21,7 +21,9 @@ enum { MAX_CONNECTIONS = 2048, REMEMBERED_RUNTIMES = 2048, STEPS_PER_POLL = 64 }
 struct caller {
 	int fd;
 	pid_t pid;
+	uint64_t start_ticks; /* 0 until it has advertised, and for one that cannot be seen */
 	bool has_advertised;
+	bool must_report_again;
 	struct caller *prev, *next;
 };
 
@@ -190,6 +192,7 @@ static bool hear_caller(struct host_port *port, struct caller *caller, bool hung
 	struct procfs_stat stat;
 	bool visible = dir >= 0 && procfs_read_stat(dir, &stat);
 	struct runtime runtime = {.pid = caller->pid, .start_ticks = visible ? stat.start_ticks : 0};
+	caller->start_ticks = runtime.start_ticks;
 	if (remembers(port, runtime.pid, runtime.start_ticks, advertisement.cookie))
 		return false;
 	memcpy(runtime.cookie, advertisement.cookie, IPC_COOKIE_SIZE);
@@ -198,6 +201,19 @@ static bool hear_caller(struct host_port *port, struct caller *caller, bool hung
 		resume_unseen(caller);
 	reply->dialled = (struct host_caller){runtime.pid, runtime.start_ticks};
 	return visible;
+}
+
+static bool report_again(const struct host_port *port, bool starts_over, struct host_reply *reply)
+{
+	struct caller *caller;
+	for (caller = port->callers; starts_over && caller; caller = caller->next)
+		caller->must_report_again = caller->start_ticks != 0;
+	DL_SEARCH_SCALAR(port->callers, caller, must_report_again, true);
+	if (!caller)
+		return false;
+	caller->must_report_again = false;
+	reply->dialled = (struct host_caller){caller->pid, caller->start_ticks};
+	return true;
 }
 
 int host_watch_port(struct host *host, const struct host_subject *subject, const struct host_request *request,
@@ -214,7 +230,8 @@ int host_poll_port(struct host *host, const struct host_subject *subject, const 
                    struct host_reply *reply)
 {
 	(void)subject;
-	(void)request;
+	if (host->port && report_again(host->port, request->flags & HOST_REPORT_AGAIN, reply))
+		return -1;
 	struct epoll_event event;
 	for (int step = 0;
 	     host->port && step < STEPS_PER_POLL && epoll_wait(host->port->poller, &event, 1, 0) == 1;

@@ -104,6 +104,21 @@ def test_a_stall_of_the_privileged_part_opens_no_session_and_hides_no_process(sa
     assert "pitchpipe_daemon_sessions_started_total 0\n" in scrape(sandbox)
 
 
+def test_a_runtime_that_dials_during_a_stall_is_resumed_after_it(sandbox):
+    daemon = sandbox.start_daemon()
+    assert sandbox.client_json("ps") == []
+
+    os.kill(privileged_part(daemon), signal.SIGSTOP)
+    try:
+        # With no socket of its own, the answer that comes too late is the one that announces it.
+        waiting = sandbox.start(program("examples/counters-only"), 0, env={
+            "TMPDIR": str(sandbox.dir / "absent"), "DOTNET_DiagnosticPorts": str(sandbox.socket.with_suffix(".port"))})
+        daemon.wait_for_output("no answer from the daemon's privileged part")
+    finally:
+        os.kill(privileged_part(daemon), signal.SIGCONT)
+    assert waiting.wait(PATIENCE) == 0
+
+
 def test_a_failed_session_leaves_no_mark_on_the_process(sandbox, require):
     target = Target.start(sandbox, require(runtime(), ".NET 10"), *Target.IDLE)
     daemon = sandbox.start_daemon()
