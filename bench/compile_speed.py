@@ -17,7 +17,7 @@ OPTIMIZING = {"DOTNET_TieredCompilation": "0"}
 
 def our_counters(box: Sandbox, tier: str, command: list[str]) -> dict[str, float]:
     stats = box.dir / "stats.json"
-    box.run(program("pitchpipe-run"), "--tier", tier, "--stats", stats, *command)
+    box.run(program("pitchpipe-run"), "--tier", tier, "--stats", stats, "--jit-details=off", *command)
     return dict(json.loads(stats.read_text())["counters"])
 
 
