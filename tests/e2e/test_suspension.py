@@ -1,4 +1,5 @@
 """Suspensions as eBPF sees them, with the programs loaded into the running kernel."""
+import fcntl
 import json
 import os
 import re
@@ -10,13 +11,21 @@ from pathlib import Path
 
 import pytest
 
-from harness import program, wait_for
+from harness import BUILD, program, wait_for
 from stock_dotnet import runtime
 from suspender import MANNERS, Suspender, bpf_obstacle, compile_c, only_child
 
 needs_bpf = pytest.mark.skipif(bool(bpf_obstacle()), reason=bpf_obstacle())
 LEAST_CAPABILITIES = "+bpf,+perfmon,+sys_ptrace,+dac_override"
 KERNEL_VERSION = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+
+
+@pytest.fixture(autouse=True)
+def one_at_a_time():
+    """Stragglers are pinned and of high priority, so those of parallel tests would delay each other."""
+    with open(BUILD / "suspension.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def start_suspender(sandbox, *arguments, **options):
