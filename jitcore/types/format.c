@@ -31,8 +31,17 @@ static void put_escaped(struct text *text, const char *name)
 
 static size_t finish(struct text *text)
 {
-	if (text->size)
-		text->buffer[text->length < text->size ? text->length : text->size - 1] = '\0';
+	if (!text->size)
+		return text->length;
+	size_t end = text->length < text->size ? text->length : text->size - 1;
+
+	/* A name that does not fit loses its last character if that is not ASCII, so none is cut in two. */
+	if (end < text->length) {
+		while (end && (text->buffer[end - 1] & 0xC0) == 0x80)
+			end--;
+		end -= end && (text->buffer[end - 1] & 0x80);
+	}
+	text->buffer[end] = '\0';
 	return text->length;
 }
 

@@ -148,6 +148,16 @@ def test_a_long_list_of_methods_comes_whole(sandbox):
     assert methods_of(Agent(sandbox, process)).keys() >= {f"Many.{name} ()" for name in names}
 
 
+def test_an_overlong_method_name_is_cut_between_characters(sandbox):
+    word = "Ж" * 400
+    text = (f"class {word} {{ static void a{word}() {{}} static void ab{word}() {{}} static void Main() {{"
+            f'a{word}(); ab{word}(); System.Console.WriteLine("ready"); System.Console.ReadLine(); }} }}')
+    process = sandbox.start_managed("--tier", "baseline", compile_text("Long", text))
+    process.wait_for_output("ready")
+    names = [method["name"] for method in sandbox.client_json("methods", "-p", process.pid)]
+    assert sum(name.startswith(f"{word}.a") and name.endswith("Ж") for name in names) == 2
+
+
 def test_a_slow_pitch_delays_neither_other_clients_nor_the_exit(sandbox):
     agent = Puppet(sandbox, "--pitch-window", "10s")
     waiting = agent.request(ipc.PITCH)
