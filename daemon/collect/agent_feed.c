@@ -90,6 +90,11 @@ bool agent_feed_take(struct target *target, struct cursor packed)
 		return true;
 	target->agent.latest_ns = sample->monotonic_ns;
 
+	/* What /proc gave until now is in whole ticks, and no base for a rate over the next moment. */
+	if (target->process.totals_source != TOTALS_AGENT) {
+		series_disown(&target->store, COUNTER_CPU_TIME);
+		series_disown(&target->store, COUNTER_WORKING_SET);
+	}
 	uint64_t now = series_moment(sample->monotonic_ns);
 	enum counter_id next = 0;
 	for (size_t i = 0; i < sample->n_counters; i++)

@@ -65,6 +65,13 @@ def test_processes_that_come_and_go_leave_no_descriptor_behind(sandbox):
     assert len(collector.events("added")) == len(collector.events("removed")) >= 15
 
 
+def test_an_agents_first_sample_gives_no_rate(sandbox):
+    agent = sandbox.start_runtime(program("examples/counters-only"), 600)
+    collector = Collector(sandbox, interval_ms=3_600_000)
+    process = collector.process(agent.pid, lambda each: each["source"] == FROM_AGENT)
+    assert find(process, "cpu-time")["change"] == 0
+
+
 def test_a_stopped_agent_is_listed_with_the_reason_and_recovers(sandbox):
     agent = sandbox.start_runtime(program("examples/counters-only"), 600)
     agent.send_signal(signal.SIGSTOP)
