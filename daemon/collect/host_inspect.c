@@ -84,7 +84,9 @@ static int inspect_without_socket(const struct host *host, const struct host_sub
 		return refuse_other_program(reply);
 	bool readable = procfs_each_mapping(subject->dir, note_runtime, identity);
 	if (readable && !identity->has_coreclr)
-		return refuse_other_program(reply);
+		return host_refuse(reply, ENOENT,
+		                   "it runs neither .NET nor a Pitchpipe agent with a socket in %s",
+		                   host->scan_dir ? host->scan_dir : "its TMPDIR");
 
 	bool is_dotnet = host_describe(subject, identity);
 	if (readable) {

@@ -72,6 +72,13 @@ def test_an_agents_first_sample_gives_no_rate(sandbox):
     assert find(process, "cpu-time")["change"] == 0
 
 
+def test_an_agent_without_its_socket_is_told_where_one_was_looked_for(sandbox):
+    agent = sandbox.start_runtime(program("examples/counters-only"), 600)
+    agent.wait_until(lambda: len(os.listdir(f"/proc/{agent.pid}/task")) > 1, "starting its thread")
+    next(sandbox.dir.glob("dotnet-diagnostic-*")).unlink()
+    assert f"a socket in {sandbox.dir}" in sandbox.client("snapshot", "-p", agent.pid, check=False).stderr
+
+
 def test_a_stopped_agent_is_listed_with_the_reason_and_recovers(sandbox):
     agent = sandbox.start_runtime(program("examples/counters-only"), 600)
     agent.send_signal(signal.SIGSTOP)
