@@ -112,9 +112,10 @@ static Pp__Series *convert_series(struct obstack *arena, const struct series *fr
 	to->change = from->change;
 	to->interval_seconds = from->interval_seconds;
 	to->since_attach = from->since_attach;
-	to->n_tags = from->tag_count;
-	to->tags = ARENA_ARRAY(arena, Pp__Series__Tag *, from->tag_count);
-	for (size_t i = 0; i < from->tag_count; i++) {
+	/* A catalogue row's generation is in its name. Only exporters, which join the rows, need the tag. */
+	to->n_tags = metric->origin == METRIC_CATALOGUE && !from->distribution ? 0 : from->tag_count;
+	to->tags = ARENA_ARRAY(arena, Pp__Series__Tag *, to->n_tags);
+	for (size_t i = 0; i < to->n_tags; i++) {
 		to->tags[i] = arena_message(arena, &pp__series__tag__descriptor);
 		to->tags[i]->key = (char *)from->tags[i].key;
 		to->tags[i]->value = (char *)from->tags[i].value;

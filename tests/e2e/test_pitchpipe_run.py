@@ -148,6 +148,14 @@ def test_a_long_list_of_methods_comes_whole(sandbox):
     assert methods_of(Agent(sandbox, process)).keys() >= {f"Many.{name} ()" for name in names}
 
 
+def test_a_snapshot_and_the_stats_file_name_the_same_counters(sandbox):
+    process = sandbox.start_managed("--stats", "stats.json", puppet())
+    process.wait_for_output("ready")
+    snapshot = sandbox.client_json("snapshot", "-p", process.pid)
+    process.stop()
+    assert snapshot["counters"].keys() == json.loads((sandbox.dir / "stats.json").read_text())["counters"].keys()
+
+
 def test_an_overlong_method_name_is_cut_between_characters(sandbox):
     word = "Ж" * 400
     text = (f"class {word} {{ static void a{word}() {{}} static void ab{word}() {{}} static void Main() {{"
