@@ -215,6 +215,19 @@ const void *code_relink(struct entry_cell *cell)
 	return entry;
 }
 
+bool code_is_thrashing(const struct entry_cell *cell)
+{
+	enum { PITCHES_THAT_MEAN_THRASHING = 3 };
+
+	if (!code_heap.budget)
+		return false;
+	cell_lock(cell);
+	const struct body *body = latest_body(cell);
+	bool is_thrashing = body && body->pitch_count >= PITCHES_THAT_MEAN_THRASHING;
+	cell_unlock(cell);
+	return is_thrashing;
+}
+
 bool body_move(struct body *body)
 {
 	struct entry_cell *cell = body->code.cell;

@@ -51,6 +51,9 @@ const void *code_install(struct entry_cell *cell, const struct code_image *image
 /* Links the cell's body again and cancels its pitch. Returns as code_install() does; NULL if it has none. */
 const void *code_relink(struct entry_cell *cell);
 
+/* Whether a budget keeps pitching the cell's code, so that an expensive body would not pay for itself. */
+bool code_is_thrashing(const struct entry_cell *cell);
+
 /* The body that holds `pc`, or NULL. `pc` must be running or outside the heaps. Async-signal-safe. */
 struct code_body *code_find(const void *pc);
 

@@ -25,6 +25,7 @@ static void run_passes(struct unit *unit, struct code_image *image)
 	unit_enter_phase(unit, PHASE_generate);
 	generate_code(unit, image);
 	image->il_size = unit->il_size;
+	image->tier = unit->request->tier;
 }
 
 static bool attempt(struct unit unit, struct code_image *image)
@@ -34,7 +35,7 @@ static bool attempt(struct unit unit, struct code_image *image)
 	unit.failure = &failure;
 	if (setjmp(failure))
 		return false;
-	*image = (struct code_image){.tier = unit.request->tier};
+	*image = (struct code_image){0};
 	run_passes(&unit, image);
 	return true;
 }

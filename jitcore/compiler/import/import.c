@@ -130,6 +130,17 @@ void import_body(struct importer *im, uint32_t start)
 	import_reachable(im);
 }
 
+static void stay_in_baseline(struct unit *unit)
+{
+	struct compile_request *plain = unit_take(unit, sizeof(*plain));
+
+	*plain = *unit->request;
+	plain->tier = TIER_BASELINE;
+	plain->counts_calls = plain->leaves_long_loops = false;
+	unit->request = plain;
+	unit->is_optimizing = false;
+}
+
 void import_method(struct unit *unit)
 {
 	struct frame frame = {.method = unit->request->method};
@@ -141,7 +152,8 @@ void import_method(struct unit *unit)
 		throw_failure(&im, failure);
 		return;
 	}
-	unit->is_optimizing &= frame.body.il.size <= MAX_OPTIMIZED_SIZE;
+	if (frame.body.il.size > MAX_OPTIMIZED_SIZE)
+		stay_in_baseline(unit);
 	scan_body(&im);
 	unit->il_size = frame.il_size;
 	prepare_clauses(&im);

@@ -146,6 +146,22 @@ static void promote(struct entry_cell *cell)
 	}
 }
 
+/* A method that a budget keeps pitching climbs again only if it gets hot between two pitches. */
+static void demote_claimed(struct entry_cell *cell)
+{
+	pthread_mutex_lock(&tiering_lock);
+	struct method_tiering *state = cell->tiering;
+	bool is_loop = state && state->method;
+	bool is_in_queue = state && state->was_queued && cell->next_tier != TIER_OPTIMIZED;
+	if (!is_loop && !is_in_queue) {
+		cell->next_tier = TIER_BASELINE;
+		cell->countdown = CALLS_TO_WARM;
+		if (state)
+			state->was_queued = false;
+	}
+	pthread_mutex_unlock(&tiering_lock);
+}
+
 const void *tiering_enter(struct entry_cell *cell, const struct error **missing_assembly, struct error *error)
 {
 	if (cell->countdown < 0)
@@ -155,6 +171,8 @@ const void *tiering_enter(struct entry_cell *cell, const struct error **missing_
 		return entry;
 	claim_cell(cell);
 	entry = code_relink(cell);
+	if (!entry && climbs_tiers(cell->method) && code_is_thrashing(cell))
+		demote_claimed(cell);
 	if (!entry)
 		entry = compile_claimed(cell, missing_assembly, error);
 	release_cell(cell);
