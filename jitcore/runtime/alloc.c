@@ -9,6 +9,7 @@
 #include "jitcore/runtime/thread.h"
 #include "jitcore/runtime/throw.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 static __attribute__((noinline)) void *allocate_slowly(uint64_t size, bool is_scanned)
@@ -181,6 +182,8 @@ struct object *value_box(struct type *type, const void *variable)
 
 void value_unbox(struct type *type, struct object *object, void *variable)
 {
+	/* The variable may be shared, and the object new. */
+	atomic_thread_fence(memory_order_release);
 	if (!type->is_value_type) {
 		*(struct object **)variable = object;
 		return;

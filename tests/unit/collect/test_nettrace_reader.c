@@ -330,7 +330,7 @@ static void limits_are_refused_at_once(void **state)
 	expect_outcome(stream, "metadata id");
 
 	stream = stream_header();
-	for (int i = 0; i < 5000; i++)
+	for (int i = 0; i < 12000; i++)
 		add_type(&stream, 1, NETTRACE_MAX_NESTING);
 	expect_outcome(stream, "event types take more");
 

@@ -47,7 +47,8 @@ static void every_address_finds_its_body(void **state UNUSED)
 	struct entry_cell *cells[7];
 
 	for (unsigned i = 0; i < 7; i++)
-		assert_int_equal((uintptr_t)fake_compile(cells[i] = fake_cell(), sizes[i]) % 16, 0);
+		assert_int_equal((uintptr_t)fake_compile(cells[i] = fake_cell(), sizes[i]) % 16,
+		                 CODE_ADDRESS_TAG);
 	for (unsigned i = 0; i < 7; i++) {
 		for (uint32_t offset = 0; offset <= sizes[i]; offset++)
 			assert_ptr_equal(code_find(cells[i]->body->start + offset), cells[i]->body);
