@@ -12,7 +12,7 @@ AC_DEFUN([PP_BPF], [
     test -n "$BPF_CC" || bpf_missing="$bpf_missing clang"
     test -n "$BPFTOOL" || bpf_missing="$bpf_missing bpftool"
     dnl Debian keeps asm/types.h in a folder that clang does not search for the BPF target.
-    AC_SUBST([BPF_SYSTEM_INCLUDES], ["-idirafter /usr/include/$($CC -print-multiarch)"])
+    AC_SUBST([BPF_SYSTEM_INCLUDES], ["-idirafter $lt_sysroot/usr/include/$($CC -print-multiarch)"])
   ])
   AS_IF([test -n "$bpf_missing"], [
     AS_IF([test "$with_bpf" = yes], [AC_MSG_ERROR([eBPF needs:$bpf_missing])])
