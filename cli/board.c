@@ -31,7 +31,7 @@ static void remember(struct board_row *row, double value)
 	row->history[row->history_count++] = value;
 }
 
-static void step(struct board_row *row)
+static void step(const struct board *board, struct board_row *row)
 {
 	const Pp__Series *series = row->series;
 	bool restarted = series->kind == PP__SERIES__KIND__TOTAL && series->value < row->step_value;
@@ -39,8 +39,11 @@ static void step(struct board_row *row)
 		row->change = series->value - row->step_value;
 		row->step_seconds = row->sample_at - row->step_at;
 	} else {
-		row->change = series->change;
-		row->step_seconds = series->interval_seconds;
+		/* A round at another client's pace is only the starting point of our steps. */
+		double share = series->interval_seconds / board->interval_seconds;
+		bool is_our_pace = share > 0.9 && share < 2;
+		row->change = is_our_pace ? series->change : 0;
+		row->step_seconds = is_our_pace ? series->interval_seconds : 0;
 	}
 	row->due = row->has_step = true;
 	row->step_value = series->value;
@@ -63,7 +66,7 @@ static void take_series(struct board *board, const Pp__Series *series, double no
 	double slack = fmin(series->interval_seconds, board->interval_seconds) / 2;
 	if (!row->has_step ||
 	    row->sample_at - row->step_at >= board->interval_seconds - (slack > 0 ? slack : 0.5))
-		step(row);
+		step(board, row);
 }
 
 /* The catalogue has an order of its own, which the stable sort keeps. */
@@ -108,7 +111,7 @@ bool board_update(struct board *board, const Pp__Reply *reply, double now)
 			continue;
 		}
 		if (reply->last && row->sample_at > row->step_at)
-			step(row);
+			step(board, row);
 		any_due |= row->due;
 	}
 	HASH_SORT(board->rows, compare_rows);

@@ -130,6 +130,17 @@ def test_a_json_recording_is_whole_however_it_ends(sandbox, ending):
                                             "instrumentTags", "value"]
 
 
+def test_a_round_at_the_daemons_pace_is_not_recorded_as_one_of_ours(sandbox):
+    example = start_example(sandbox)
+    sandbox.start_daemon("--interval", "0.2")
+    wait_for(lambda: sandbox.client_json("snapshot", "-p", example.pid)["counters"]["Example.Queue/jobs-done"] > 5)
+    path = sandbox.dir / "counter.csv"
+    collect = sandbox.start(program("pitchpipe"), "collect", "-p", example.pid, "--refresh-interval", "1h",
+                            "Example.Queue")
+    collect.wait_until(lambda: len(read_csv(path)) > 1, "writing its first round")
+    assert [row[3] for row in read_csv(path)[1:]] == ["Metric"]
+
+
 def test_a_mistaken_target_overwrites_nothing(sandbox):
     kept = sandbox.dir / "counter.csv"
     kept.write_text("yesterday")
