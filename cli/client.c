@@ -176,9 +176,11 @@ static struct link *choose_link(struct client *client)
 		client->request.await_target = true;
 		return link_direct(&call, launch_folder(), launch_port());
 	}
-	struct link *link = options->direct ? NULL : link_socket(&call);
 	const char *scan_dir =
 	        options->scan_dir ? options->scan_dir : environment("PITCHPIPE_SCAN_DIR", NULL);
+	/* The host's own daemon would show, and pitch, processes outside the scan directory. */
+	bool may_ask_daemon = !scan_dir || options->socket || environment("PITCHPIPE_SOCKET", NULL);
+	struct link *link = may_ask_daemon && !options->direct ? link_socket(&call) : NULL;
 	return link ? link : link_direct(&call, scan_dir, NULL);
 }
 

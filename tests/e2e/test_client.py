@@ -7,6 +7,7 @@ import signal
 
 import pytest
 
+from collector import namespaces
 from harness import ROOT, program, wait_for
 from stock_dotnet import CAPTURES, Target, compile_for, runtime
 
@@ -139,6 +140,18 @@ def test_a_round_at_the_daemons_pace_is_not_recorded_as_one_of_ours(sandbox):
                             "Example.Queue")
     collect.wait_until(lambda: len(read_csv(path)) > 1, "writing its first round")
     assert [row[3] for row in read_csv(path)[1:]] == ["Metric"]
+
+
+def test_a_scan_directory_keeps_the_client_from_the_hosts_daemon(sandbox):
+    start_example(sandbox)
+    sandbox.start_daemon()
+    (sandbox.dir / "empty").mkdir()
+    # In a /run of its own, the test's daemon stands where the host's would.
+    script = 'mount -t tmpfs none /run && mkdir /run/pitchpipe && ln -s "$0" /run/pitchpipe/control.sock && exec "$@"'
+    ps = (*namespaces(), "sh", "-c", script, sandbox.socket, program("pitchpipe"), "ps", "--format", "json")
+    env = {"PITCHPIPE_SOCKET": "", "PITCHPIPE_SCAN_DIR": ""}
+    assert len(json.loads(sandbox.run(*ps, env=env).stdout)) == 1
+    assert json.loads(sandbox.run(*ps, "--scan-dir", "empty", env=env).stdout) == []
 
 
 def test_a_mistaken_target_overwrites_nothing(sandbox):
