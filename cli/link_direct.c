@@ -42,6 +42,10 @@ struct link *link_direct(const struct link_call *call, const char *scan_dir, con
 	struct direct_link *link = allocated(malloc(sizeof(*link)));
 	link->link.close = close_link;
 
+	/* A launched command keeps the limit that it would have had without us. */
+	if (!call->options->command)
+		collect_allow_all_descriptors();
+
 	char reason[HOST_REASON_SIZE];
 	link->host =
 	        host_new(&(struct host_options){.scan_dir = scan_dir, .reverse_port = reverse_port}, reason);

@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
@@ -314,15 +313,6 @@ static void dismantle(struct daemon *daemon)
 		config_free(daemon->config);
 }
 
-static void allow_all_descriptors(void)
-{
-	struct rlimit limit;
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-}
-
 int daemon_run(const struct arguments *arguments)
 {
 	struct loaded loaded;
@@ -332,7 +322,7 @@ int daemon_run(const struct arguments *arguments)
 	struct daemon daemon = {.arguments = arguments, .first_config = config};
 	signal(SIGPIPE, SIG_IGN);
 	mask_signals(SIG_BLOCK);
-	allow_all_descriptors();
+	collect_allow_all_descriptors();
 	if (listeners_open(&daemon.listeners, config))
 		daemon.privileged = privileged_start(arguments, config,
 		                                     daemon.listeners.owns_control ? config->socket : NULL);

@@ -88,6 +88,9 @@ struct collect_options {
 	struct collect_observer observer;
 };
 
+/* Raises the limit on descriptors as far as it goes. Children inherit that. */
+void collect_allow_all_descriptors(void);
+
 /* The first scan runs when the loop does. Options are copied. */
 struct collector *collector_new(struct event_base *base, const struct collect_options *options);
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "daemon/collect/batch.h"
@@ -143,6 +144,15 @@ struct collector *collector_new(struct event_base *base, const struct collect_op
 	collector->discovery = discovery_new(collector);
 	collector->options.scan_dir = NULL; /* the caller's string need not last */
 	return collector;
+}
+
+void collect_allow_all_descriptors(void)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
 }
 
 void collector_free(struct collector *collector)

@@ -154,6 +154,13 @@ def test_a_scan_directory_keeps_the_client_from_the_hosts_daemon(sandbox):
     assert json.loads(sandbox.run(*ps, "--scan-dir", "empty", env=env).stdout) == []
 
 
+def test_a_low_soft_limit_on_descriptors_hides_no_process(sandbox):
+    examples = [start_example(sandbox) for _ in range(12)]
+    limited = ("prlimit", "--nofile=16:", program("pitchpipe"), "ps", "--format", "json")
+    wait_for(lambda: {each["pid"]: each["unreachable"] for each in json.loads(sandbox.run(*limited).stdout)} ==
+             {example.pid: "" for example in examples}, "reaching them all")
+
+
 def test_a_mistaken_target_overwrites_nothing(sandbox):
     kept = sandbox.dir / "counter.csv"
     kept.write_text("yesterday")
