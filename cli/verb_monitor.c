@@ -169,6 +169,8 @@ int verb_monitor(const struct options *options)
 	                                           .on_reply = on_reply,
 	                                           .context = &monitor,
 	                                           .view = options->format == FORMAT_TEXT ? &view : NULL});
+	if (!monitor.board.rows)
+		notice("none of the chosen counters was published");
 	board_fini(&monitor.board);
 	return status;
 }

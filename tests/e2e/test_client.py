@@ -161,6 +161,12 @@ def test_a_low_soft_limit_on_descriptors_hides_no_process(sandbox):
              {example.pid: "" for example in examples}, "reaching them all")
 
 
+def test_a_mistyped_provider_is_not_met_with_silence(sandbox):
+    example = start_example(sandbox)
+    result = sandbox.client("monitor", "-p", example.pid, "--counters", "Exmaple.Queue", "--duration", "0.3")
+    assert_one_line(result, 0, "none of the chosen counters")
+
+
 def test_a_mistaken_target_overwrites_nothing(sandbox):
     kept = sandbox.dir / "counter.csv"
     kept.write_text("yesterday")
