@@ -1,5 +1,6 @@
 """Fixtures of the end-to-end tests. The helpers behind them are in tests/harness.py."""
 import os
+import signal
 
 import pytest
 
@@ -23,3 +24,11 @@ def require():
             (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{what} is not installed")
         return found
     return check
+
+
+@pytest.fixture(autouse=True, scope="session")
+def default_signals():
+    """A suite started in the background inherits ignored signals, and would hand them on to what it tests."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
