@@ -7,6 +7,7 @@
 #include "jitcore/compiler/target/arch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/membarrier.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -465,6 +466,12 @@ static size_t punch_hole(size_t first, size_t limit)
 		end++;
 	size_t size = (end - first) * code_heap.page_size;
 	if (madvise(writable + first * code_heap.page_size, size, MADV_REMOVE) == 0) {
+#ifndef __x86_64__
+		/* qemu-user reports success and does nothing. */
+		if (file_is_ours())
+			fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+			          (off_t)(first * code_heap.page_size), (off_t)size);
+#endif
 		set_bits(resident, first, end, false);
 		code_heap.resident -= size;
 	} else {
