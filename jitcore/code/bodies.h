@@ -20,9 +20,9 @@ struct body {
 	struct code_body code; /* `start` is NULL once the code is freed */
 
 	/* Changed under the cell's lock. */
-	_Atomic uint8_t state; /* enum body_state */
-	bool is_condemned;     /* unlinked since before the stacks were read; a relink clears it */
-	bool was_moved;        /* a copy made since the stacks were read */
+	_Atomic uint8_t state;     /* enum body_state */
+	_Atomic bool is_condemned; /* unlinked since before the stacks were read; a relink clears it */
+	bool was_moved;            /* a copy made since the stacks were read */
 	uint8_t rhythm; /* about how many epochs pass between calls; 0 until one comes in a later epoch */
 	uint16_t pitch_count;
 	union {

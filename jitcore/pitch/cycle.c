@@ -177,6 +177,12 @@ static void condemn(const struct cycle *cycle, struct body *body, struct cut *cu
 	atomic_store_explicit(&body->is_on_stack, false, memory_order_relaxed);
 }
 
+/* Under a tight budget nearly every record is like this, and its lock would be most of a cycle's work. */
+static bool is_only_a_record(const struct body *body)
+{
+	return body->state == BODY_PITCHED && !body->code.cell->is_dead;
+}
+
 void cycle_condemn(struct cycle *cycle)
 {
 	struct cut cut = cycle->goal == GOAL_BUDGET ? find_cut(cycle->target_bytes) : (struct cut){0};
@@ -186,6 +192,8 @@ void cycle_condemn(struct cycle *cycle)
 		cells_condemn();
 	}
 	FOR_EACH_BODY(body) {
+		if (is_only_a_record(body) && !body->is_condemned)
+			continue;
 		cell_lock(body->code.cell);
 		condemn(cycle, body, &cut);
 		bool is_candidate = body->is_condemned && may_be_pitched(body);
@@ -292,6 +300,8 @@ void cycle_sweep(struct cycle *cycle)
 	struct pitch_report *report = &cycle->report;
 
 	FOR_EACH_BODY(body) {
+		if (is_only_a_record(body))
+			continue;
 		cell_lock(body->code.cell);
 		enum fate fate = decide(cycle, body);
 		cell_unlock(body->code.cell);

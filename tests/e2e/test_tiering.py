@@ -64,7 +64,8 @@ def test_a_method_is_instrumented_when_warm_and_optimized_when_hot(sandbox):
     climber.make_hot()
 
 
-@pytest.mark.parametrize("flags, tiers", [([], ["baseline", "optimized"]), (["--tier=baseline"], ["baseline"])])
+@pytest.mark.parametrize("flags, tiers", [([], ["baseline", "optimized"]), (["--tier=baseline"], ["baseline"]),
+                                          (["--code-budget=512", "--pitch-overhead=0"], ["baseline"])])
 def test_a_long_loop_entered_once_is_optimized(sandbox, flags, tiers):
     climber = Climber(sandbox, *flags)
     climber.run("Loop", 100000)

@@ -152,7 +152,8 @@ void import_method(struct unit *unit)
 		throw_failure(&im, failure);
 		return;
 	}
-	if (frame.body.il.size > MAX_OPTIMIZED_SIZE)
+	if (frame.body.il.size > MAX_OPTIMIZED_SIZE ||
+	    (unit->request->most_il_to_climb && frame.body.il.size > unit->request->most_il_to_climb))
 		stay_in_baseline(unit);
 	scan_body(&im);
 	unit->il_size = frame.il_size;

@@ -1,5 +1,6 @@
 #include "jitcore/runtime/jit/tiering.h"
 
+#include "jitcore/code/heap.h"
 #include "jitcore/runtime/jit/claims.h"
 #include "jitcore/runtime/jit/compile.h"
 #include "jitcore/runtime/jit/host.h"
@@ -50,6 +51,15 @@ static bool climbs_tiers(const struct method *method)
 	return jit_settings.tier == TIERING_AUTO && !(method->dynamic && method->dynamic->is_collectible);
 }
 
+/* A frame that climbs keeps three bodies on the stack, where no cycle can take them. */
+static uint32_t most_il_within_budget(void)
+{
+	enum { BUDGET_PER_IL_BYTE = 48 };
+	uint64_t budget = code_heap.budget;
+
+	return budget && budget < UINT32_MAX ? (uint32_t)budget / BUDGET_PER_IL_BYTE + 1 : 0;
+}
+
 static const void *compile_claimed(struct entry_cell *cell, const struct error **missing_assembly,
                                    struct error *error)
 {
@@ -71,6 +81,7 @@ static const void *compile_claimed(struct entry_cell *cell, const struct error *
 	        .tier = cell->next_tier,
 	        .cell = to_low(cell),
 	        .loop_offset = is_loop ? (int32_t)cell->tiering->loop_offset : NO_IL_OFFSET,
+	        .most_il_to_climb = climbs ? most_il_within_budget() : 0,
 	        .leaves_long_loops = climbs,
 	        .uses_profiles = !jit_settings.no_pgo,
 	        .counts_calls = climbs && !is_loop && cell->next_tier != TIER_OPTIMIZED,
