@@ -21,7 +21,7 @@ import stock_dotnet
 
 MCS = Path("/usr/lib/mono/4.5/mcs.exe")
 KB = 1024
-MOST_CPU_SECONDS = 150  # For one run of the compiler, which thrashes in the smallest budgets.
+MOST_CPU_SECONDS = 300  # For one run of the compiler, which thrashes in the smallest budgets.
 
 
 @dataclass
