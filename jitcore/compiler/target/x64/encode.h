@@ -21,6 +21,7 @@ enum x_opcode {
 	X_MOVSXD = 0x63 | X_WIDE,
 	X_IMUL_IMMEDIATE = 0x69,
 	X_IMUL_IMMEDIATE8 = 0x6b,
+	X_TEST8 = 0x84,
 	X_TEST = 0x85,
 	X_XCHG = 0x87,
 	X_STORE8 = 0x88 | X_BYTE_REGISTER,

@@ -458,7 +458,7 @@ void target_emit(struct emitter *out, const struct ins *ins)
 		trap_if(out, ins, lower_comparison(out, ins));
 		break;
 	case IR_NULL_CHECK:
-		x_op(out, X_TEST, RAX, x_memory(operand_register(out, ins->in[0], R11), 0));
+		x_op(out, X_TEST8, RAX, x_memory(operand_register(out, ins->in[0], R11), 0));
 		note_fault(out, ins);
 		break;
 	case IR_ADDRESS:
