@@ -49,6 +49,20 @@ static void mark_clauses(struct importer *im)
 	}
 }
 
+/* Whether the IL at `offset` stores or converts the address on the stack, or that of a field in it. */
+static bool keeps_address(const struct frame *frame, uint32_t offset)
+{
+	while (offset < frame->il_size) {
+		struct il_instruction il = il_decode(frame->il, frame->il_size, offset);
+
+		if (il.action != IL_field_address)
+			return il.action == IL_convert || il.action == IL_store_field ||
+			       il.action == IL_store_indirect || il.action == IL_store_element;
+		offset = il.next;
+	}
+	return false;
+}
+
 static void note_variable(struct importer *im, const struct il_instruction *il, bool is_straight)
 {
 	struct frame *frame = im->frame;
@@ -65,9 +79,7 @@ static void note_variable(struct importer *im, const struct il_instruction *il, 
 	if (il->action != IL_variable_address)
 		return;
 	variable->is_in_memory = frame->has_variable_addresses = true;
-	if (il->next < frame->il_size)
-		frame->has_raw_addresses |=
-		        il_decode(frame->il, frame->il_size, il->next).action == IL_convert;
+	frame->has_raw_addresses |= keeps_address(frame, il->next);
 }
 
 static void scan_switch(struct importer *im, const struct il_instruction *il)
@@ -168,8 +180,9 @@ void scan_body(struct importer *im)
 	for (uint32_t i = 0; i < frame->variable_count; i++) {
 		if (types[i].repr == REPR_VOID)
 			importer_reject(im, "a variable of type void");
-		frame->variables[i] =
-		        (struct variable){.type = types[i], .is_in_memory = types[i].repr == REPR_STRUCT};
+		frame->variables[i] = (struct variable){.type = types[i],
+		                                        .is_in_memory = types[i].repr == REPR_STRUCT ||
+		                                                        types[i].flags & TYPE_IS_PINNED};
 	}
 	frame->marks[frame->il_size] = MARK_LABEL;
 	mark_clauses(im);

@@ -14,14 +14,11 @@ void give_home(struct importer *im, struct variable *variable)
 {
 	enum ir_type type = ir_type_of(variable->type.repr);
 
-	/* The optimizer removes no store to a slot that escapes. */
-	if (variable->type.flags & TYPE_IS_PINNED && im->unit->is_optimizing) {
-		variable->is_in_memory = true;
+	if (variable->is_in_memory) {
 		variable->home = new_temporary(im, variable->type.size);
-		im->unit->slots[variable->home.slot].escapes = true;
-	} else if (variable->is_in_memory)
-		variable->home = new_temporary(im, variable->type.size);
-	else
+		/* The optimizer removes no store to a slot that escapes. */
+		im->unit->slots[variable->home.slot].escapes = variable->type.flags & TYPE_IS_PINNED;
+	} else
 		variable->home = described(vreg_value(type, new_variable_vreg(im, type, variable->mentions)),
 		                           &variable->type);
 }
