@@ -25,6 +25,9 @@ static void throw_failure(struct importer *im, handle failure)
 
 void importer_abandon(struct importer *im, handle failure)
 {
+	/* Compiled at its own first call, the callee may yet find the assembly that it lacks. */
+	if (im->frame->caller)
+		importer_reject(im, "a method whose tokens do not load cannot be inlined");
 	throw_failure(im, failure);
 	longjmp(*im->abandon, 1);
 }

@@ -40,8 +40,10 @@ static bool should_inline(const struct importer *im, const struct call_answer *c
 	const struct refusals *refusals = im->unit->refusals;
 	unsigned depth = 0, recursions = 0;
 
-	if (!call->inline_size || call->never_returns || im->prefixes & PREFIX_TAIL ||
-	    refusals->count == MAX_REFUSALS || call->inline_size > size_limit(im, call, arguments))
+	/* The quick allocator cannot follow values into an inlined body's loops. */
+	if (!im->unit->is_optimizing || !call->inline_size || call->never_returns ||
+	    im->prefixes & PREFIX_TAIL || refusals->count == MAX_REFUSALS ||
+	    call->inline_size > size_limit(im, call, arguments))
 		return false;
 	for (unsigned i = 0; i < refusals->count; i++)
 		if (refusals->methods[i] == call->inline_body)

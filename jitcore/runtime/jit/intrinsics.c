@@ -24,7 +24,7 @@ static const struct {
         {"System", "Type",
          METHODS({"GetTypeFromHandle", INTRINSIC_TYPE_FROM_HANDLE}, {"op_Equality", INTRINSIC_TYPE_EQUAL},
                  {"op_Inequality", INTRINSIC_TYPE_NOT_EQUAL},
-                 {"get_IsValueType", INTRINSIC_TYPE_IS_VALUE_TYPE})},
+                 {"get_IsValueType", INTRINSIC_TYPE_IS_VALUE_TYPE}, {"GetType", INTRINSIC_NEEDS_CALLER})},
         {"System", "Math", METHODS({"Sqrt", INTRINSIC_SQUARE_ROOT}, {"Abs", INTRINSIC_ABSOLUTE})},
         {"System", "MathF", METHODS({"Sqrt", INTRINSIC_SQUARE_ROOT}, {"Abs", INTRINSIC_ABSOLUTE})},
         {"System.Runtime.CompilerServices", "RuntimeHelpers",
