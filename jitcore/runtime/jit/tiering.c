@@ -148,8 +148,12 @@ static void queue_for_optimizing(struct entry_cell *cell)
 static void promote(struct entry_cell *cell)
 {
 	if (cell->next_tier == TIER_BASELINE && !jit_settings.no_pgo) {
-		cell->countdown = INT32_MAX;
+		/* Code counts down without a lock and may undo a store, so a huge count here could stay for
+		 * good. */
+		cell->countdown = CALLS_PROFILED;
 		recompile(cell, TIER_INSTRUMENTED);
+		cell->countdown = CALLS_PROFILED;
+	} else if (cell->is_compiling) {
 		cell->countdown = CALLS_PROFILED;
 	} else {
 		cell->countdown = INT32_MAX;
