@@ -1,5 +1,6 @@
 /* Fields, and reading and writing them. */
 #include "jitcore/compiler/helpers.h"
+#include "jitcore/runtime/handles.h"
 #include "jitcore/runtime/reflection/internal.h"
 
 /* `data` is the first instance field of what holds the field. */
@@ -30,9 +31,22 @@ static struct object *get_value(struct object *self, struct object *target)
 	return load(field_of_object(self), data_of(target));
 }
 
+static void store(struct field *field, void *data, struct object *value)
+{
+	enum { CONSTANT = FIELD_ATTRIBUTE_STATIC | FIELD_ATTRIBUTE_INIT_ONLY };
+	void *address = field_address(field, data);
+
+	/* Optimized code may have the old object built in. */
+	if ((field->attributes & CONSTANT) == CONSTANT &&
+	    (type_is_reference(field->type) ||
+	     (field->type->has_references && field->type->repr != REPR_STRUCT)))
+		handle_new(*(struct object **)address, HANDLE_STRONG);
+	unbox_variable(field->type, value, address);
+}
+
 void field_store(struct field *field, struct object *target, struct object *value)
 {
-	unbox_variable(field->type, value, field_address(field, data_of(target)));
+	store(field, data_of(target), value);
 }
 
 static void set_value(struct object *self, struct object *target, struct object *value)
@@ -64,7 +78,7 @@ static void set_direct(struct object *self, struct object *type, const struct ty
 	if (value &&
 	    !object_is(value, field->type->is_nullable ? field->type->arguments->types[0] : field->type))
 		throw_argument("value", "The value is not of the field's type.");
-	unbox_variable(field->type, value, field_address(field, referenced_data(field, reference)));
+	store(field, referenced_data(field, reference), value);
 }
 
 static void make_typed_reference(struct typed_reference *result, struct object *target, struct array *path)
