@@ -165,6 +165,13 @@ static void on_port(evutil_socket_t fd, short what, void *argument)
 	collect_arm(discovery->port_pause, reply.error ? NS_PER_SECOND : 0);
 }
 
+static bool has_all_it_wants(const struct collector *collector)
+{
+	const struct process *only =
+	        collector->options.only_pid ? collector_find(collector, collector->options.only_pid) : NULL;
+	return only && !*only->unreachable;
+}
+
 static void on_poll(evutil_socket_t fd, short what, void *argument)
 {
 	(void)fd;
@@ -187,7 +194,8 @@ static void on_poll(evutil_socket_t fd, short what, void *argument)
 	discovery->tried_twice = discovery->tried_once;
 	discovery->tried_once = latest;
 	if (collector->options.depth == COLLECT_WATCH &&
-	    (discovery->rechecks.size || collect_now_ns() < discovery->poll_until_ns))
+	    (discovery->rechecks.size ||
+	     (collect_now_ns() < discovery->poll_until_ns && !has_all_it_wants(collector))))
 		collect_arm(discovery->poll, POLL_NS);
 }
 
