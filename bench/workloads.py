@@ -1,5 +1,4 @@
 """Whole-process time and peak memory of the workloads, and of programs that nothing was tuned to."""
-import os
 import statistics
 import sys
 import time
@@ -21,14 +20,10 @@ class Run:
 
 
 def run_once(box: Sandbox, command: list[str]) -> Run:
+    """Through time(1): a child of Python would be charged Python's own peak."""
     began = time.perf_counter()
-    process = box.start(*command)
-    _, status, usage = os.wait4(process.pid, 0)
-    elapsed = time.perf_counter() - began
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise RuntimeError(f"{command} failed:\n{process.error_output()}")
-    return Run(elapsed, usage.ru_maxrss / 1024, process.output())
+    result = box.run("/usr/bin/time", "--format=%M", *command)
+    return Run(time.perf_counter() - began, int(result.stderr.split()[-1]) / 1024, result.stdout)
 
 
 def measure(box: Sandbox, runtimes: Mapping[str, list[str]], assembly: Path) -> dict[str, Run]:
