@@ -1,4 +1,4 @@
-"""Whole-process time and peak memory of the workloads, and of programs that nothing was tuned to."""
+"""Whole-process time and peak memory of the workloads, and of the programs in bench/programs."""
 import statistics
 import sys
 import time
