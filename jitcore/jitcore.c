@@ -46,11 +46,6 @@ bool jitcore_start(const struct jitcore_hooks *hooks, struct error *error)
 	return state == STARTED;
 }
 
-bool jitcore_is_started(void)
-{
-	return state == STARTED;
-}
-
 void jitcore_after_fork_in_child(void)
 {
 	if (state != NOT_STARTED)

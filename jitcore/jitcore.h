@@ -53,7 +53,6 @@ struct jitcore_hooks {
 
 /* Once in a process, with the settings in `jit_settings` (settings.h). Copies the hooks. */
 bool jitcore_start(const struct jitcore_hooks *hooks, struct error *error);
-bool jitcore_is_started(void);
 
 /* Assemblies and methods stay valid for the life of the process. */
 struct assembly *jitcore_load_file(const char *path, struct error *error);

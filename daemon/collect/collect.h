@@ -97,9 +97,6 @@ struct collector *collector_new(struct event_base *base, const struct collect_op
 /* Stops sessions properly, waiting a second at most, and frees everything. No callback runs. */
 void collector_free(struct collector *collector);
 
-/* Runs the loop until on_settled is due: with COLLECT_SNAPSHOT, this is the one-shot snapshot. */
-void collector_settle(struct collector *collector);
-
 /* For a reloaded configuration: a new interval; and asking wants() again about every process. */
 void collector_set_interval(struct collector *collector, unsigned interval_ms);
 void collector_rescan(struct collector *collector);

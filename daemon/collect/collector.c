@@ -126,12 +126,6 @@ void collector_check_settled(struct collector *collector)
 		collect_arm(collector->settle, SETTLE_LIMIT_NS);
 }
 
-void collector_settle(struct collector *collector)
-{
-	while (!collector->has_settled && event_base_loop(collector->base, EVLOOP_ONCE) == 0)
-		continue;
-}
-
 struct collector *collector_new(struct event_base *base, const struct collect_options *options)
 {
 	struct collector *collector = collect_zeroed(sizeof(*collector));

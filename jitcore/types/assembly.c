@@ -75,11 +75,6 @@ const struct image *assembly_image(const struct assembly *assembly)
 	return &assembly->image;
 }
 
-const char *types_class_library_dir(void)
-{
-	return library_dir;
-}
-
 /* System.Runtime above 4.1 is .NET Core's; up to there it is a facade of .NET Standard 1. */
 static bool check_target_framework(const struct image *image, const char *label, struct error *error)
 {

@@ -129,7 +129,6 @@ struct assembly *assembly_reference(struct assembly *assembly, uint32_t row, str
 struct assembly *assembly_find_loaded(const char *name); /* passes over satellites and built ones */
 /* The AssemblyRef that this thread last failed to find, once; false if none. */
 bool assembly_take_missing_reference(struct assembly **referrer, uint32_t *row);
-const char *types_class_library_dir(void);
 
 /* names.c. Follows forwarders. With `enclosing`, looks among the types nested in it. */
 struct type *type_find_by_name(struct assembly *assembly, const struct type *enclosing, const char *space,

@@ -199,14 +199,6 @@ struct method *method_specialize(struct method *definition, struct type *owner,
 	return method;
 }
 
-struct method *method_instantiate(struct method *generic, struct type *const *arguments, unsigned count,
-                                  struct error *error)
-{
-	const struct type_list *list = type_list_intern(arguments, count, error);
-
-	return list ? method_specialize(generic->definition, generic->owner, list, error) : NULL;
-}
-
 const struct type_list *method_generic_arguments(struct method *method, struct error *error)
 {
 	if (method->arguments)

@@ -235,8 +235,6 @@ const void *field_initial_data(struct field *field, struct error *error); /* of 
 const struct signature *method_signature(struct method *method, struct error *error);
 const struct signature *signature_intern(bool has_this, struct type *result, struct type *const *parameters,
                                          unsigned count, struct error *error);
-struct method *method_instantiate(struct method *generic, struct type *const *arguments, unsigned count,
-                                  struct error *error);
 /* What a P/Invoke names. `flags` are PInvokeAttributes. False if it has no such record. */
 struct native_import {
 	const char *library, *name;

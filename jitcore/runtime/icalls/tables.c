@@ -9,11 +9,6 @@ bool icall_false(void)
 	return false;
 }
 
-bool icall_true(void)
-{
-	return true;
-}
-
 void *icall_null(void)
 {
 	return NULL;

@@ -29,6 +29,5 @@ LIBRARY_ICALL_FAMILIES(AS_DECLARATION)
 
 /* Bodies for the calls whose answer is fixed here: no debugger, no code access security, and so on. */
 bool icall_false(void);
-bool icall_true(void);
 void *icall_null(void);
 void icall_ignore(void);
