@@ -67,7 +67,8 @@ ENDINGS = {"return": (3, ""), "exit": (4, ""), "throw": (1, TRACE + "Puppet.Main
 
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_every_ending_gives_a_last_sample_and_stats_and_removes_the_socket(sandbox, ending):
-    agent = Puppet(sandbox, "--stats", "s.json")
+    # In one tier, since the optimizer could finish a method between the two readings.
+    agent = Puppet(sandbox, "--stats", "s.json", "--tier=baseline")
     stream = agent.subscribe(3600_000)
     stream.read("Sample")
     if ending.startswith("SIG"):
