@@ -54,6 +54,12 @@ void emitter_align(struct emitter *out);
 /* Shrinks and writes the references. Marks and labels then hold their final positions. */
 void emitter_finish(struct emitter *out);
 
+static inline void note_fault(struct emitter *out, const struct ins *ins)
+{
+	if (ins->flags & INS_MAY_FAULT)
+		emitter_site(out, ins);
+}
+
 static inline const struct vreg_info *place_of(const struct emitter *out, vreg value)
 {
 	return &out->unit->vregs[value];

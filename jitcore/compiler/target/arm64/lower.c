@@ -161,12 +161,6 @@ static struct a_address address_of(struct emitter *out, const struct ins *ins)
 	return (struct a_address){X16, address.offset};
 }
 
-static void note_fault(struct emitter *out, const struct ins *ins)
-{
-	if (ins->flags & INS_MAY_FAULT)
-		emitter_site(out, ins);
-}
-
 static void lower_load(struct emitter *out, const struct ins *ins, int to)
 {
 	struct a_address address = address_of(out, ins);

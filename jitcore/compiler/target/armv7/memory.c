@@ -8,12 +8,6 @@ struct address {
 	int32_t offset;
 };
 
-static void note_fault(struct emitter *out, const struct ins *ins)
-{
-	if (ins->flags & INS_MAY_FAULT)
-		emitter_site(out, ins);
-}
-
 /* May use IP and LR. */
 static struct address address_parts(struct emitter *out, const struct ins *ins, int scratch)
 {

@@ -290,12 +290,6 @@ static struct x_operand address_of(struct emitter *out, const struct ins *ins)
 	return x_memory(R11, 0);
 }
 
-static void note_fault(struct emitter *out, const struct ins *ins)
-{
-	if (ins->flags & INS_MAY_FAULT)
-		emitter_site(out, ins);
-}
-
 static void lower_load(struct emitter *out, const struct ins *ins)
 {
 	int reg = result_register(out, ins->result, ir_is_float(ins->type) ? XMM15 : RAX);
