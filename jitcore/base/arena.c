@@ -17,21 +17,22 @@ static void use_chunk(struct arena *arena, struct arena_chunk *chunk)
 	arena->chunks = chunk;
 	arena->next = chunk->bytes;
 	arena->end = (uint8_t *)chunk + chunk->size;
+	ASAN_POISON_MEMORY_REGION(arena->next, (size_t)(arena->end - arena->next));
 }
 
 void *arena_grow(struct arena *arena, size_t size)
 {
 	if (size > PTRDIFF_MAX / 2)
 		return NULL;
-	size_t mapped = (size + sizeof(struct arena_chunk) + CHUNK_BYTES) / CHUNK_BYTES * CHUNK_BYTES;
+	size_t mapped =
+	        (size + ARENA_GAP + sizeof(struct arena_chunk) + CHUNK_BYTES) / CHUNK_BYTES * CHUNK_BYTES;
 	struct arena_chunk *chunk =
 	        mmap(NULL, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (chunk == MAP_FAILED)
 		return NULL;
 	*chunk = (struct arena_chunk){.older = arena->chunks, .size = mapped};
 	use_chunk(arena, chunk);
-	arena->next += (size + 7) & ~(size_t)7;
-	return chunk->bytes;
+	return arena_advance(arena, size);
 }
 
 void *arena_alloc(struct arena *arena, size_t size)
@@ -46,6 +47,7 @@ static void drop_newest_chunk(struct arena *arena)
 	struct arena_chunk *chunk = arena->chunks;
 
 	arena->chunks = chunk->older;
+	ASAN_UNPOISON_MEMORY_REGION(chunk, chunk->size);
 	munmap(chunk, chunk->size);
 }
 

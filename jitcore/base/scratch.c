@@ -11,8 +11,12 @@ struct arena scratch_take(void)
 	for (unsigned i = 0; i < SPARE_COUNT; i++) {
 		struct arena *spare = spares[i] ? atomic_exchange(&spares[i], NULL) : NULL;
 
-		if (spare)
-			return *spare;
+		if (spare) {
+			struct arena arena = *spare;
+
+			ASAN_POISON_MEMORY_REGION(spare, sizeof(*spare));
+			return arena;
+		}
 	}
 	return (struct arena){0};
 }
@@ -23,6 +27,7 @@ void scratch_give_back(struct arena *arena)
 	struct arena *spare = (struct arena *)arena->next;
 	if (!spare)
 		return;
+	ASAN_UNPOISON_MEMORY_REGION(spare, sizeof(*spare));
 	*spare = *arena;
 	for (unsigned i = 0; i < SPARE_COUNT; i++) {
 		struct arena *none = NULL;
