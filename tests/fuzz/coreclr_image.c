@@ -5,6 +5,14 @@
 
 #include "daemon/collect/coreclr_image.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/unit/collect/tiny_image.h"
+
+int fuzz_start(void)
+{
+	make_image(NULL);
+	fuzz_seed(&image, sizeof(image));
+	return 5000;
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

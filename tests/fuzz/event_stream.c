@@ -62,6 +62,12 @@ static void check(void *context, struct process *process)
 			abort();
 }
 
+int fuzz_start(void)
+{
+	fuzz_seed_files("tests/captures/*.nettrace");
+	return 100;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	int ends[2];

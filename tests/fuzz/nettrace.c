@@ -51,6 +51,12 @@ static uint64_t digest_of(const uint8_t *data, size_t size, size_t piece)
 	return digest.hash;
 }
 
+int fuzz_start(void)
+{
+	fuzz_seed_files("tests/captures/*.nettrace");
+	return 200;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	if (size && digest_of(data, size, size) != digest_of(data, size, 1 + data[size / 2]))

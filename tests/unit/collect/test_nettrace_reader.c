@@ -5,7 +5,6 @@
 #include <time.h>
 
 #include "proto/nettrace_reader.h"
-#include "tests/fuzz/fuzz.h"
 #include "tests/unit/collect/support.h"
 
 enum { CAPTURE_COUNT = 17, PREAMBLE_SIZE = 32, STREAM_HEADER_SIZE = 102 };
@@ -178,16 +177,6 @@ static void a_one_byte_bool_is_told_by_the_fit(void **state)
 	json_decref(events);
 }
 
-static void damaged_captures_stay_in_bounds(void **state)
-{
-	(void)state;
-	for (size_t i = 0; i < captures.gl_pathc; i++) {
-		struct builder bytes = read_file(captures.gl_pathv[i]);
-		for_mutations(bytes.data, bytes.size, 200, LLVMFuzzerTestOneInput);
-		builder_fini(&bytes);
-	}
-}
-
 /* Streams made by hand, after a real header. */
 
 static struct builder stream_header(void)
@@ -346,7 +335,6 @@ int main(void)
 	        cmocka_unit_test(every_capture_gives_its_expected_values),
 	        cmocka_unit_test(a_split_at_any_byte_changes_nothing),
 	        cmocka_unit_test(a_one_byte_bool_is_told_by_the_fit),
-	        cmocka_unit_test(damaged_captures_stay_in_bounds),
 	        cmocka_unit_test(losses_show_in_gaps_and_at_sequence_points),
 	        cmocka_unit_test(thread_churn_is_not_mistaken_for_loss),
 	        cmocka_unit_test(other_formats_are_refused_by_name),
