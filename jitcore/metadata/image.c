@@ -9,6 +9,8 @@ enum {
 	SECTION_HEADER_SIZE = 40,
 	CLI_DIRECTORY = 14,
 	METADATA_MAGIC = 0x424a5342,
+	MAX_SECTIONS = 96, /* as the PE format has it */
+	MAX_NAME_LENGTH = 16384,
 };
 
 static struct blob from_offset(struct blob whole, size_t offset)
@@ -99,6 +101,18 @@ static bool open_metadata(struct image *image, struct blob metadata)
 	return blob_left(&image->strings) && !image->strings.end[-1] && image_open_tables(image, tables);
 }
 
+/* A name that is too long must lie across one of the places looked at, so most of the heap stays unread. */
+static bool names_are_short(struct blob strings)
+{
+	for (size_t offset = MAX_NAME_LENGTH; offset < blob_left(&strings); offset += MAX_NAME_LENGTH) {
+		const uint8_t *place = strings.next + offset;
+		const uint8_t *before = memrchr(place - MAX_NAME_LENGTH, 0, MAX_NAME_LENGTH + 1);
+		if (!before || (before < place && strlen((const char *)before + 1) > MAX_NAME_LENGTH))
+			return false;
+	}
+	return true;
+}
+
 bool image_open(struct image *image, const void *bytes, size_t size, const char *label, struct error *error)
 {
 	*image = (struct image){.file = {bytes, (const uint8_t *)bytes + size, false}};
@@ -114,6 +128,8 @@ bool image_open(struct image *image, const void *bytes, size_t size, const char 
 		                 label);
 	image->machine = blob_u16(&header);
 	size_t section_count = blob_u16(&header);
+	if (section_count > MAX_SECTIONS)
+		return error_set(error, ERROR_BAD_IMAGE, "%s has more than %d sections", label, MAX_SECTIONS);
 	blob_take(&header, 12);
 	size_t optional_size = blob_u16(&header);
 	blob_take(&header, 2);
@@ -137,5 +153,7 @@ bool image_open(struct image *image, const void *bytes, size_t size, const char 
 	image->resources = read_directory(image, &cli);
 	if (cli.failed || !open_metadata(image, metadata))
 		return error_set(error, ERROR_BAD_IMAGE, "%s has damaged metadata headers", label);
-	return true;
+	return names_are_short(image->strings) ||
+	       error_set(error, ERROR_BAD_IMAGE, "%s has a name of more than %d bytes", label,
+	                 MAX_NAME_LENGTH);
 }

@@ -44,6 +44,11 @@ static inline uint32_t image_rows(const struct image *image, enum table table)
 	return image->tables[table].rows;
 }
 
+static inline struct row_range image_all_rows(const struct image *image, enum table table)
+{
+	return (struct row_range){1, image_rows(image, table) + 1};
+}
+
 static inline bool image_has(const struct image *image, uint32_t token)
 {
 	return token_table(token) < TABLE_COUNT &&
@@ -95,6 +100,8 @@ uint32_t image_find(const struct image *image, enum column column, uint32_t toke
 /* The rows that `row` owns through a list column such as TYPE_DEF_METHODS, and the owner of one (or 0). */
 struct row_range image_list(const struct image *image, enum column column, uint32_t row);
 uint32_t image_list_owner(const struct image *image, enum column column, uint32_t member);
+/* False if the list may overlap another, as it can in a damaged file. */
+bool image_list_is_own(const struct image *image, enum column column, uint32_t row);
 
 /* The row of the first custom attribute of that class on `token`, or 0. Compares names, so loads nothing. */
 uint32_t image_find_attribute(const struct image *image, uint32_t token, const char *space, const char *name);

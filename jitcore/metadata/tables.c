@@ -173,7 +173,10 @@ uint32_t image_encode(enum column column, uint32_t token)
 	return tag ? token_row(token) << coding->bits | (uint32_t)(tag - coding->tables) : UINT32_MAX;
 }
 
-/* The first row whose cell is at least `key`, or one past the last. */
+/*
+ * The first row whose cell is at least `key`, or one past the last. Even in a table that is out of order, a
+ * greater key never gives an earlier row.
+ */
 static uint32_t lower_bound(const struct image *image, enum column column, uint32_t key)
 {
 	uint32_t low = 1, high = image_rows(image, column >> 4) + 1;
@@ -190,11 +193,15 @@ static uint32_t lower_bound(const struct image *image, enum column column, uint3
 
 struct row_range image_find_all(const struct image *image, enum column column, uint32_t token)
 {
+	enum { USUAL_MOST = 8 };
 	uint32_t key = image_encode(column, token);
-	uint32_t first = lower_bound(image, column, key), end = first;
 
+	if (key == UINT32_MAX)
+		return (struct row_range){1, 1};
+	uint32_t first = lower_bound(image, column, key), end = first;
 	while (end <= image_rows(image, column >> 4) && image_cell(image, column, end) == key)
-		end++;
+		if (++end - first == USUAL_MOST)
+			return (struct row_range){first, lower_bound(image, column, key + 1)};
 	return (struct row_range){first, end};
 }
 
@@ -221,6 +228,14 @@ uint32_t image_list_owner(const struct image *image, enum column column, uint32_
 	struct row_range rows = image_list(image, column, owner);
 
 	return member >= rows.first && member < rows.end ? owner : 0;
+}
+
+bool image_list_is_own(const struct image *image, enum column column, uint32_t row)
+{
+	struct row_range rows = image_list(image, column, row);
+
+	return rows.first == rows.end || (image_list_owner(image, column, rows.first) == row &&
+	                                  image_list_owner(image, column, rows.end - 1) == row);
 }
 
 bool image_type_is_named(const struct image *image, uint32_t token, const char *space, const char *name)

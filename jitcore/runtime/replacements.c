@@ -7,6 +7,7 @@
 #include "jitcore/runtime/icall.h"
 #include "jitcore/runtime/icalls/normalization.h"
 #include "jitcore/runtime/invoke.h"
+#include "jitcore/runtime/reflection/members.h"
 #include "jitcore/runtime/throw.h"
 
 static const char GENERIC[] = "System.Collections.Generic";
@@ -86,5 +87,11 @@ const struct icall replacement_icalls[] = {
         ICALL_TYPE("Normalization"),
         ICALL("Normalize(String,NormalizationForm)", string_normalize),
         ICALL("IsNormalized(String,NormalizationForm)", string_is_normalized),
+        ICALL_TYPE("RuntimeType"),
+        ICALL("GetMethodsByName", members_methods),
+        ICALL("GetConstructors_internal", members_constructors),
+        ICALL("GetFields_internal", members_fields),
+        ICALL("GetPropertiesByName", members_properties),
+        ICALL("GetEvents_internal", members_events),
         ICALL_END,
 };

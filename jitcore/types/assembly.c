@@ -1,4 +1,5 @@
 /* Finding and opening assemblies. They are never unloaded, and a reference is matched by simple name. */
+#include "jitcore/base/arena.h"
 #include "jitcore/types/loader.h"
 
 #include <errno.h>
@@ -125,7 +126,7 @@ static struct assembly *add_assembly(const void *bytes, size_t size, const char 
 
 struct assembly *assembly_load_bytes(const void *bytes, size_t size, struct error *error)
 {
-	void *copy = malloc(size + 1);
+	void *copy = malloc(size ? size : 1);
 
 	if (!copy) {
 		error_set(error, ERROR_OUT_OF_MEMORY, "out of memory for an assembly of %zu bytes", size);
@@ -145,6 +146,18 @@ static struct assembly *cannot_open(const char *path, struct error *error)
 	return NULL;
 }
 
+/* What follows a mapped file, up to the end of its last page. */
+static size_t page_rest(size_t size)
+{
+	return -size % (size_t)getpagesize();
+}
+
+static void unmap_file(void *bytes, size_t size)
+{
+	ASAN_UNPOISON_MEMORY_REGION((char *)bytes + size, page_rest(size));
+	munmap(bytes, size);
+}
+
 static struct assembly *map_assembly(int fd, const char *real_path, const char *path, struct error *error)
 {
 	struct stat status;
@@ -162,9 +175,10 @@ static struct assembly *map_assembly(int fd, const char *real_path, const char *
 	void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
 	if (bytes == MAP_FAILED)
 		return cannot_open(path, error);
+	ASAN_POISON_MEMORY_REGION((char *)bytes + size, page_rest(size));
 	struct assembly *assembly = add_assembly(bytes, size, real_path, path, error);
 	if (!assembly)
-		munmap(bytes, size);
+		unmap_file(bytes, size);
 	return assembly;
 }
 
@@ -371,4 +385,19 @@ bool types_init(const char *class_library_dir, struct error *error)
 	if (corlib && corlib != assembly_corlib())
 		return error_set(error, ERROR_FILE_LOAD, "another class library is already loaded");
 	return corlib && load_core_types(corlib, error);
+}
+
+void types_fini(void)
+{
+	for (const struct assembly *assembly = first_assembly; assembly; assembly = assembly->next) {
+		void *bytes = (void *)assembly->image.file.next;
+		if (*assembly->path)
+			unmap_file(bytes, blob_left(&assembly->image.file));
+		else
+			free(bytes);
+	}
+	first_assembly = last_assembly = missing.referrer = NULL;
+	loaded_count = 0;
+	search_dirs = NULL;
+	types_free_all();
 }

@@ -90,17 +90,30 @@ static void put_suffix(struct text *text, const struct type *type)
 	put_char(text, ']');
 }
 
-static void put_type(struct text *text, const struct type *type, enum name_style style)
+/* This and the next are not inlined, so that their variables are not on the stack for each level of a type.
+ */
+static __attribute__((noinline)) void put_assembly(struct text *text, const struct assembly *assembly)
+{
+	struct assembly_identity identity = assembly_identity(&assembly->image, 0);
+	bool has_room = text->length < text->size;
+
+	text->length += identity_format(&identity, has_room ? text->buffer + text->length : NULL,
+	                                has_room ? text->size - text->length : 0);
+}
+
+static __attribute__((noinline)) const struct type_list *parameters_of(const struct type *type)
 {
 	struct error ignored;
 
+	return type_generic_arguments(type->definition, &ignored);
+}
+
+static void put_type(struct text *text, const struct type *type, enum name_style style)
+{
 	if (style == NAME_QUALIFIED) {
-		struct assembly_identity identity = assembly_identity(&type->assembly->image, 0);
 		put_type(text, type, NAME_FULL);
 		put(text, ", ");
-		bool has_room = text->length < text->size;
-		text->length += identity_format(&identity, has_room ? text->buffer + text->length : NULL,
-		                                has_room ? text->size - text->length : 0);
+		put_assembly(text, type->assembly);
 	} else if (type->element) {
 		put_type(text, type->element, style);
 		put_suffix(text, type);
@@ -109,10 +122,7 @@ static void put_type(struct text *text, const struct type *type, enum name_style
 	} else {
 		put_path(text, type, 0);
 		bool shows_parameters = style == NAME_DISPLAY && !type->arguments;
-		put_arguments(text,
-		              shows_parameters ? type_generic_arguments(type->definition, &ignored)
-		                               : type->arguments,
-		              style);
+		put_arguments(text, shows_parameters ? parameters_of(type) : type->arguments, style);
 	}
 }
 

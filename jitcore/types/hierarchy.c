@@ -3,42 +3,59 @@
 
 #include <stdlib.h>
 
-enum { MAX_INTERFACES = 4096 };
+enum {
+	MAX_INTERFACES = 4096,
+	MAX_DEPENDENCE = 2 * MAX_NESTING, /* structs in structs, or interfaces that extend interfaces */
+	MAX_NEEDED_INSTANCES = 65536,     /* ends generic structs that multiply at each level */
+};
 
-/* Under the lock. */
-static unsigned nesting;
+/* Under the lock: the types that wait for others, and the generic instances that the outermost has needed. */
+static unsigned nesting, needed_instances;
 
-struct type_set {
+struct growing_list {
 	struct type **types;
 	unsigned count;
 };
 
-static bool set_add(struct type_set *set, struct type *type, struct error *error)
+/* False for a NULL type too. */
+static bool append(struct growing_list *list, struct type *type, struct error *error)
 {
+	enum { FIRST_CAPACITY = 16 };
+
 	if (!type)
 		return false;
-	for (unsigned index = 0; index < set->count; index++)
-		if (set->types[index] == type)
-			return true;
-	if (set->count == MAX_INTERFACES)
-		return error_set(error, ERROR_TYPE_LOAD, "a type has more than %d interfaces",
+	if (list->count == MAX_INTERFACES)
+		return error_set(error, ERROR_TYPE_LOAD, "a type has more than %d interfaces or constraints",
 		                 MAX_INTERFACES);
-	if (set->count % 16 == 0) {
-		struct type **larger = reallocarray(set->types, set->count + 16, sizeof(*larger));
+	if (!list->count || (list->count >= FIRST_CAPACITY && !(list->count & (list->count - 1)))) {
+		struct type **larger = reallocarray(
+		        list->types, list->count ? 2 * list->count : FIRST_CAPACITY, sizeof(*larger));
 		if (!larger)
 			return error_set(error, ERROR_OUT_OF_MEMORY, "out of memory while loading types");
-		set->types = larger;
+		list->types = larger;
 	}
-	set->types[set->count++] = type;
+	list->types[list->count++] = type;
 	return true;
 }
 
-static const struct type_list *set_finish(struct type_set *set, bool is_complete, struct error *error)
+static const struct type_list *finish(struct growing_list *list, bool is_complete, struct error *error)
 {
-	const struct type_list *list = is_complete ? type_list_intern(set->types, set->count, error) : NULL;
+	const struct type_list *interned =
+	        is_complete ? type_list_intern(list->types, list->count, error) : NULL;
 
-	free(set->types);
-	return list;
+	free(list->types);
+	return interned;
+}
+
+static bool append_rows(struct growing_list *list, struct scope *scope, enum column column,
+                        struct row_range rows, struct error *error)
+{
+	for (uint32_t row = rows.first; row < rows.end; row++)
+		if (!append(list,
+		            resolve_type(scope, image_token(&scope->assembly->image, column, row), error),
+		            error))
+			return false;
+	return true;
 }
 
 static bool scope_of_parameter(struct scope *scope, struct type *parameter, struct error *error)
@@ -58,15 +75,13 @@ const struct type_list *type_constraints(struct type *parameter, struct error *e
 {
 	const struct image *image = &parameter->assembly->image;
 	struct row_range rows = image_find_all(image, GENERIC_CONSTRAINT_OWNER, parameter->token);
-	struct type_set set = {0};
+	struct growing_list list = {0};
 	struct scope scope;
-	bool is_complete = rows.first == rows.end || scope_of_parameter(&scope, parameter, error);
+	bool is_complete =
+	        rows.first == rows.end || (scope_of_parameter(&scope, parameter, error) &&
+	                                   append_rows(&list, &scope, GENERIC_CONSTRAINT_TYPE, rows, error));
 
-	for (uint32_t row = rows.first; is_complete && row < rows.end; row++)
-		is_complete = set_add(
-		        &set, resolve_type(&scope, image_token(image, GENERIC_CONSTRAINT_TYPE, row), error),
-		        error);
-	return set_finish(&set, is_complete, error);
+	return finish(&list, is_complete, error);
 }
 
 /* An enum has one instance field, an integer. */
@@ -114,6 +129,18 @@ static bool set_parent(struct type *type, struct type *parent, struct error *err
 	return true;
 }
 
+static bool check_nesting(const struct type *type, struct error *error)
+{
+	unsigned depth = 0;
+
+	for (const struct type *outer = type_enclosing(type); outer; outer = type_enclosing(outer))
+		if (++depth > MAX_NESTING)
+			return error_set(error, ERROR_TYPE_LOAD,
+			                 "%s is nested in itself, or in more than %d types", type->name,
+			                 MAX_NESTING);
+	return true;
+}
+
 static bool load_definition(struct type *type, struct error *error)
 {
 	uint32_t token = image_token(&type->assembly->image, TYPE_DEF_EXTENDS, token_row(type->token));
@@ -156,33 +183,49 @@ static bool load_parameter(struct type *type, struct error *error)
 static bool load(struct type *type, struct error *error)
 {
 	if (type_has_definition(type))
-		return load_definition(type, error);
+		return check_nesting(type, error) && load_definition(type, error);
 	if (type_is_parameter(type))
 		return load_parameter(type, error);
 	return !type_is_array(type) || set_parent(type, loader_types[LOADER_ARRAY], error);
 }
 
+/* Under the lock. If it succeeds, `nesting` is the caller's to lower again. */
+static bool begin_work(const struct type *type, struct error *error)
+{
+	needed_instances = nesting ? needed_instances + !!type->arguments : 0;
+	if (nesting >= MAX_DEPENDENCE)
+		return error_set(error, ERROR_TYPE_LOAD,
+		                 "%s extends or contains itself, or other types more than %d deep",
+		                 type->name, MAX_DEPENDENCE);
+	if (needed_instances > MAX_NEEDED_INSTANCES)
+		return error_set(error, ERROR_TYPE_LOAD,
+		                 "a type that contains %s needs more than %d new generic instances",
+		                 type->name, MAX_NEEDED_INSTANCES);
+	nesting++;
+	return true;
+}
+
+static bool take_step(struct type *type, bool (*step)(struct type *type, struct error *error),
+                      struct error *error)
+{
+	if (type->is_busy)
+		return error_set(error, ERROR_TYPE_LOAD, "%s contains or derives from itself", type->name);
+	if (!begin_work(type, error))
+		return false;
+	type->is_busy = true;
+	bool is_done = step(type, error);
+	type->is_busy = false;
+	nesting--;
+	return is_done;
+}
+
 bool type_advance(struct type *type, enum type_stage stage,
                   bool (*step)(struct type *type, struct error *error), struct error *error)
 {
-	bool is_done = true;
-
 	types_lock();
-	if (type->stage < stage) {
-		if (type->is_busy || nesting >= 2 * MAX_NESTING) {
-			is_done = error_set(error, ERROR_TYPE_LOAD,
-			                    "%s contains or derives from itself, or nests too deeply",
-			                    type->name);
-		} else {
-			type->is_busy = true;
-			nesting++;
-			is_done = step(type, error);
-			nesting--;
-			type->is_busy = false;
-		}
-		if (is_done)
-			STORE_RELEASE(type->stage, stage);
-	}
+	if (type->stage < stage && take_step(type, step, error))
+		STORE_RELEASE(type->stage, stage);
+	bool is_done = type->stage >= stage;
 	types_unlock();
 	return is_done;
 }
@@ -192,91 +235,116 @@ bool type_load(struct type *type, struct error *error)
 	return LOAD_ACQUIRE(type->stage) >= STAGE_LOADED || type_advance(type, STAGE_LOADED, load, error);
 }
 
-static bool add_interfaces_of(struct type_set *set, struct type *type, struct error *error)
+static bool append_declared(struct growing_list *list, struct type *type, struct error *error)
 {
-	const struct type_list *list = type_interfaces(type, error);
-
-	for (unsigned index = 0; list && index < list->count; index++)
-		if (!set_add(set, list->types[index], error))
-			return false;
-	return list != NULL;
-}
-
-static bool add_with_bases(struct type_set *set, struct type *type, struct error *error)
-{
-	return type && (!type->is_interface || set_add(set, type, error)) &&
-	       add_interfaces_of(set, type, error);
-}
-
-static bool add_declared_interfaces(struct type_set *set, struct type *type, struct error *error)
-{
-	const struct image *image = &type->assembly->image;
-	struct row_range rows = image_find_all(image, INTERFACE_IMPL_CLASS, type->token);
+	struct row_range rows = image_find_all(&type->assembly->image, INTERFACE_IMPL_CLASS, type->token);
 	struct scope scope;
 
-	if (!scope_of_type(&scope, type, error))
+	if (!scope_of_type(&scope, type, error) ||
+	    !append_rows(list, &scope, INTERFACE_IMPL_INTERFACE, rows, error))
 		return false;
-	for (uint32_t row = rows.first; row < rows.end; row++) {
-		struct type *interface =
-		        resolve_type(&scope, image_token(image, INTERFACE_IMPL_INTERFACE, row), error);
-		if (interface && !interface->is_interface)
+	for (unsigned index = 0; index < list->count; index++)
+		if (!list->types[index]->is_interface)
 			return error_set(error, ERROR_TYPE_LOAD,
 			                 "%s implements %s, which is not an interface", type->name,
-			                 interface->name);
-		if (!add_with_bases(set, interface, error))
+			                 list->types[index]->name);
+	return true;
+}
+
+static bool append_vector_interfaces(struct growing_list *list, struct type *element, struct error *error)
+{
+	for (unsigned index = LOADER_LIST; index < LOADER_TYPE_COUNT; index++)
+		if (!append(list, type_instantiate(loader_types[index], &element, 1, error), error))
 			return false;
+	return true;
+}
+
+/* The types that bring it interfaces, but for its parent. */
+static const struct type_list *direct_sources(struct type *type, struct error *error)
+{
+	struct growing_list list = {0};
+	bool is_complete = true;
+
+	if (type_is_parameter(type))
+		return type_constraints(type, error);
+	if (type_has_definition(type))
+		is_complete = append_declared(&list, type, error);
+	else if (type->kind == TYPE_SZARRAY && type->element->kind != TYPE_POINTER)
+		is_complete = append_vector_interfaces(&list, type->element, error);
+	return finish(&list, is_complete, error);
+}
+
+static bool append_new(struct growing_list *list, struct type *const *types, unsigned count,
+                       struct error *error)
+{
+	for (unsigned index = 0; index < count; index++) {
+		if (!types[index]->is_in_list && !append(list, types[index], error))
+			return false;
+		types[index]->is_in_list = true;
 	}
 	return true;
 }
 
-static bool add_own_interfaces(struct type_set *set, struct type *type, struct error *error)
+/* All the lists to be merged are known, so nothing else uses `is_in_list` meanwhile. */
+static const struct type_list *merge_interfaces(struct type *type, const struct type_list *sources,
+                                                struct error *error)
 {
-	if (type_has_definition(type))
-		return add_declared_interfaces(set, type, error);
-	if (type_is_parameter(type)) {
-		const struct type_list *constraints = type_constraints(type, error);
-		for (unsigned index = 0; constraints && index < constraints->count; index++)
-			if (!add_with_bases(set, constraints->types[index], error))
-				return false;
-		return constraints != NULL;
+	struct growing_list list = {0};
+	bool is_complete = true;
+
+	for (unsigned index = 0; is_complete && index < sources->count; index++) {
+		struct type *source = sources->types[index];
+		const struct type_list *bases = source->interfaces;
+		is_complete =
+		        source->is_in_list || (append_new(&list, &source, source->is_interface, error) &&
+		                               append_new(&list, bases->types, bases->count, error));
 	}
-	if (type->kind == TYPE_SZARRAY && type->element->kind != TYPE_POINTER)
-		for (unsigned index = LOADER_LIST; index < LOADER_TYPE_COUNT; index++)
-			if (!set_add(set, type_instantiate(loader_types[index], &type->element, 1, error),
-			             error))
-				return false;
-	return true;
+	type->own_interface_count = (uint16_t)list.count;
+	if (is_complete && type->parent) {
+		const struct type_list *inherited = type->parent->interfaces;
+		is_complete = append_new(&list, inherited->types, inherited->count, error);
+	}
+	for (unsigned index = 0; index < list.count; index++)
+		list.types[index]->is_in_list = false;
+	return finish(&list, is_complete, error);
+}
+
+static const struct type_list *find_interfaces(struct type *type, struct error *error)
+{
+	const struct type_list *sources = direct_sources(type, error);
+
+	if (!sources || (type->parent && !type_interfaces(type->parent, error)))
+		return NULL;
+	for (unsigned index = 0; index < sources->count; index++)
+		if (!type_interfaces(sources->types[index], error))
+			return NULL;
+	return sources->count || !type->parent ? merge_interfaces(type, sources, error)
+	                                       : type->parent->interfaces;
 }
 
 const struct type_list *type_interfaces(struct type *type, struct error *error)
 {
 	const struct type_list *list = LOAD_ACQUIRE(type->interfaces);
-	struct type_set set = {0};
 
 	if (list || !type_load(type, error))
 		return list;
 	types_lock();
-	bool is_complete = nesting++ < 2 * MAX_NESTING ||
-	                   error_set(error, ERROR_TYPE_LOAD, "the interface %s extends itself", type->name);
-	is_complete = is_complete && add_own_interfaces(&set, type, error) &&
-	              (!type->parent || add_interfaces_of(&set, type->parent, error));
-	nesting--;
-	list = set_finish(&set, is_complete, error);
-	if (list)
-		STORE_RELEASE(type->interfaces, list);
+	if (!type->interfaces && begin_work(type, error)) {
+		STORE_RELEASE(type->interfaces, find_interfaces(type, error));
+		nesting--;
+	}
+	list = type->interfaces;
 	types_unlock();
 	return list;
 }
 
 bool type_lists_interface(struct type *type, const struct type *interface)
 {
-	struct type_set set = {0};
 	struct error ignored;
-	bool is_listed = false;
+	const struct type_list *list = type_interfaces(type, &ignored);
 
-	add_own_interfaces(&set, type, &ignored);
-	for (unsigned index = 0; index < set.count; index++)
-		is_listed |= set.types[index] == interface;
-	free(set.types);
-	return is_listed;
+	for (unsigned index = 0; list && index < type->own_interface_count; index++)
+		if (list->types[index] == interface)
+			return true;
+	return false;
 }

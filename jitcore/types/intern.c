@@ -9,7 +9,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static __thread unsigned lock_depth __attribute__((tls_model("initial-exec")));
 static struct arena permanent;
-static struct intern_set lists, records;
+static struct intern_set lists, records, *newest_set;
 
 void types_lock(void)
 {
@@ -31,6 +31,17 @@ void *types_alloc(size_t size, struct error *error)
 	if (!memory)
 		error_set(error, ERROR_OUT_OF_MEMORY, "out of memory while loading types");
 	return memory;
+}
+
+void types_free_all(void)
+{
+	while (newest_set) {
+		struct intern_set *set = newest_set;
+		newest_set = set->older;
+		free(set->entries);
+		*set = (struct intern_set){0};
+	}
+	arena_release(&permanent);
 }
 
 char *types_copy_string(const char *text, struct error *error)
@@ -76,7 +87,7 @@ static void place(struct intern_set *set, uint32_t hash, void *entry)
 static bool grow(struct intern_set *set, struct error *error)
 {
 	uint32_t capacity = set->entries ? (set->mask + 1) * 2 : 256;
-	struct intern_set larger = {.mask = capacity - 1};
+	struct intern_set larger = {.mask = capacity - 1, .older = set->entries ? set->older : newest_set};
 
 	larger.entries = calloc(capacity, sizeof(void *) + sizeof(uint32_t));
 	if (!larger.entries)
@@ -85,6 +96,8 @@ static bool grow(struct intern_set *set, struct error *error)
 	for (uint32_t index = 0; set->entries && index <= set->mask; index++)
 		if (set->entries[index])
 			place(&larger, set->hashes[index], set->entries[index]);
+	if (!set->entries)
+		newest_set = set;
 	free(set->entries);
 	*set = larger;
 	return true;

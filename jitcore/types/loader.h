@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jitcore/metadata/image.h"
+#include "jitcore/types/row_search.h"
 #include "jitcore/types/types.h"
 
 #include <stdatomic.h>
@@ -65,9 +66,7 @@ struct assembly {
 	struct image image;
 	const char *name, *path;
 	struct assembly *_Atomic next;
-	_Atomic bool has_no_initializer, has_sorted_maps; /* false until it is known */
-	uint32_t name_mask;
-	uint32_t *name_index; /* TypeDef and ExportedType tokens by name; under the lock */
+	_Atomic bool has_no_initializer; /* false until it is known */
 	struct token_chunk *_Atomic *_Atomic resolved[TABLE_COUNT];
 
 	/*
@@ -84,11 +83,14 @@ struct assembly {
 void *types_alloc(size_t size, struct error *error);
 char *types_copy_string(const char *text, struct error *error);
 
-/* A set of permanent objects, used under the lock. All zero is empty. */
+void types_free_all(void); /* and empties every set */
+
+/* A set of permanent objects, in static storage and used under the lock. All zero is empty. */
 struct intern_set {
 	uint32_t mask, used;
 	void **entries;
 	uint32_t *hashes;
+	struct intern_set *older;
 };
 
 void *intern_find(const struct intern_set *set, uint32_t hash,
@@ -131,15 +133,22 @@ struct assembly *assembly_find_loaded(const char *name); /* passes over satellit
 bool assembly_take_missing_reference(struct assembly **referrer, uint32_t *row);
 
 /* names.c. Follows forwarders. With `enclosing`, looks among the types nested in it. */
-struct type *type_find_by_name(struct assembly *assembly, const struct type *enclosing, const char *space,
-                               const char *name, struct error *error);
+struct type_wanted {
+	const struct type *enclosing;
+	const char *space, *name;
+	bool ignores_case;
+};
+struct type *type_find_by_name(struct assembly *assembly, const struct type_wanted *wanted,
+                               struct error *error);
 
-/* Steps through the types nested in a definition. The cursor starts at zero, and NULL is the end. */
-struct nested_cursor {
-	uint32_t row;
+/* Steps through the types nested in a definition that have the name, or through all for NULL. */
+struct nested_search {
+	struct type_wanted wanted;
+	struct row_search rows;
 	struct assembly *part;
 };
-struct type *type_next_nested(const struct type *enclosing, struct nested_cursor *cursor);
+struct nested_search search_nested(const struct type_wanted *wanted);
+struct type *next_nested(struct nested_search *search); /* NULL at the end */
 
 /* type.c */
 #define KNOWN_TYPES(X)                                                     \
@@ -204,6 +213,7 @@ struct scope {
 
 bool scope_of_type(struct scope *scope, struct type *type, struct error *error);
 bool scope_of_method(struct scope *scope, struct method *method, struct error *error);
+bool scope_can_nest(const struct scope *scope, struct error *error);
 void skip_modifiers(struct blob *blob);
 uint32_t read_type_token(struct blob *blob);
 struct type *read_type(struct scope *scope, struct blob *blob, struct error *error);
@@ -244,6 +254,8 @@ const struct signature *call_site_signature(struct method *method, struct method
 /* member.c */
 struct row_range type_field_rows(const struct type *type);
 struct row_range type_method_rows(const struct type *type);
+struct name_search search_fields(const struct type *type, const char *name);
+struct name_search search_methods(const struct type *type, const char *name); /* not an array's accessors */
 struct method *method_from_row(struct type *owner, uint32_t row, struct error *error);
 /* The method `definition` as a member of `owner`, with `arguments` if they are not NULL. */
 struct method *method_specialize(struct method *definition, struct type *owner,

@@ -19,6 +19,16 @@ struct row_range type_method_rows(const struct type *type)
 	return member_rows(type, TYPE_DEF_METHODS);
 }
 
+struct name_search search_fields(const struct type *type, const char *name)
+{
+	return search_names(type->assembly, FIELD_DEF_NAME, type_field_rows(type), name);
+}
+
+struct name_search search_methods(const struct type *type, const char *name)
+{
+	return search_names(type->assembly, METHOD_DEF_NAME, type_method_rows(type), name);
+}
+
 unsigned type_field_count(const struct type *type)
 {
 	struct row_range rows = type_field_rows(type);
@@ -73,13 +83,11 @@ struct field *type_field_at(struct type *type, unsigned index, struct error *err
 
 struct field *type_find_field(struct type *type, const char *name)
 {
-	struct row_range rows = type_field_rows(type);
+	struct name_search search = search_fields(type, name);
+	uint32_t row = next_with_name(&search);
 	struct error ignored;
 
-	for (uint32_t row = rows.first; row < rows.end; row++)
-		if (strcmp(image_string(&type->assembly->image, FIELD_DEF_NAME, row), name) == 0)
-			return type_field_at(type, row - rows.first, &ignored);
-	return NULL;
+	return row ? type_field_at(type, row - search.rows.range.first, &ignored) : NULL;
 }
 
 bool field_is_thread_static(const struct field *field)
@@ -226,7 +234,7 @@ struct method *type_method_at(struct type *type, unsigned index, struct error *e
 struct method *type_find_method(struct type *type, const char *name, int parameter_count)
 {
 	const struct image *image = &type->assembly->image;
-	struct row_range rows = type_method_rows(type);
+	struct name_search search = search_methods(type, name);
 	struct error ignored;
 
 	for (unsigned index = 0; type_is_array(type) && index < array_method_count(type); index++) {
@@ -235,9 +243,7 @@ struct method *type_find_method(struct type *type, const char *name, int paramet
 		    (parameter_count < 0 || method->signature->count == parameter_count))
 			return method;
 	}
-	for (uint32_t row = rows.first; row < rows.end; row++) {
-		if (strcmp(image_string(image, METHOD_DEF_NAME, row), name) != 0)
-			continue;
+	for (uint32_t row; (row = next_with_name(&search));) {
 		struct blob signature = image_blob(image, METHOD_DEF_SIGNATURE, row);
 		if (parameter_count < 0 || read_signature_head(&signature).count == (uint32_t)parameter_count)
 			return method_from_row(type, row, &ignored);
@@ -249,14 +255,13 @@ struct method *type_class_constructor(struct type *type)
 {
 	enum { MARKS = METHOD_ATTRIBUTE_STATIC | METHOD_ATTRIBUTE_RUNTIME_NAME };
 	const struct image *image = &type->assembly->image;
-	struct row_range rows = type_method_rows(type);
 	struct error ignored;
 
 	if (type->definition->has_no_class_constructor)
 		return NULL;
-	for (uint32_t row = rows.first; row < rows.end; row++)
-		if ((image_cell(image, METHOD_DEF_FLAGS, row) & MARKS) == MARKS &&
-		    strcmp(image_string(image, METHOD_DEF_NAME, row), ".cctor") == 0)
+	struct name_search search = search_methods(type, ".cctor");
+	for (uint32_t row; (row = next_with_name(&search));)
+		if ((image_cell(image, METHOD_DEF_FLAGS, row) & MARKS) == MARKS)
 			return method_from_row(type, row, &ignored);
 	type->definition->has_no_class_constructor = true;
 	return NULL;
@@ -292,7 +297,10 @@ uint32_t method_parameter_token(const struct method *method, unsigned sequence)
 {
 	const struct image *image = &method->owner->assembly->image;
 	struct row_range rows = image_list(image, METHOD_DEF_PARAMS, token_row(method->token));
+	uint32_t usual = rows.first + sequence - image_cell(image, PARAM_SEQUENCE, rows.first);
 
+	if (usual >= rows.first && usual < rows.end && image_cell(image, PARAM_SEQUENCE, usual) == sequence)
+		return make_token(TABLE_PARAM, usual);
 	for (uint32_t row = rows.first; row < rows.end; row++)
 		if (image_cell(image, PARAM_SEQUENCE, row) == sequence)
 			return make_token(TABLE_PARAM, row);

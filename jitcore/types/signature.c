@@ -22,6 +22,14 @@ bool scope_of_method(struct scope *scope, struct method *method, struct error *e
 	return scope->method_arguments != NULL;
 }
 
+bool scope_can_nest(const struct scope *scope, struct error *error)
+{
+	return scope->nesting < MAX_NESTING ||
+	       error_set(error, ERROR_BAD_IMAGE,
+	                 "a signature or type reference in %s nests more than %d deep", scope->assembly->name,
+	                 MAX_NESTING);
+}
+
 uint32_t read_type_token(struct blob *blob)
 {
 	static const uint8_t tables[] = {TABLE_TYPE_DEF, TABLE_TYPE_REF, TABLE_TYPE_SPEC, TABLE_MODULE};
@@ -215,8 +223,11 @@ static struct type *read_array_shape(struct type *element, struct blob *blob, st
 static struct type *read_named(struct scope *scope, unsigned kind, struct blob *blob, struct error *error)
 {
 	uint32_t token = read_type_token(blob);
-	struct type *type = resolve_type(scope, token, error);
 
+	/* Signatures that named each other could take exponential time to read. */
+	if (token_table(token) == TABLE_TYPE_SPEC)
+		return bad_metadata(scope->assembly, "use within a signature of", token, error);
+	struct type *type = resolve_type(scope, token, error);
 	if (type && type->is_value_type && kind != TYPE_VALUETYPE)
 		return bad_metadata(scope->assembly, "use as a class of the value type", token, error);
 	return type;
@@ -263,8 +274,8 @@ struct type *read_type(struct scope *scope, struct blob *blob, struct error *err
 
 	if (type)
 		return type;
-	if (scope->nesting >= MAX_NESTING)
-		return bad_metadata(scope->assembly, "signature, nested too deeply", 0, error);
+	if (!scope_can_nest(scope, error))
+		return NULL;
 	scope->nesting++;
 	type = read_compound(scope, kind, blob, error);
 	scope->nesting--;

@@ -30,8 +30,9 @@ static struct type *resolve_type_ref(struct scope *scope, uint32_t row, struct e
 		if (!assembly)
 			return NULL;
 	}
-	return type_find_by_name(assembly, enclosing, image_string(image, TYPE_REF_SPACE, row),
-	                         image_string(image, TYPE_REF_NAME, row), error);
+	struct type_wanted wanted = {enclosing, image_string(image, TYPE_REF_SPACE, row),
+	                             image_string(image, TYPE_REF_NAME, row), false};
+	return type_find_by_name(assembly, &wanted, error);
 }
 
 struct type *resolve_type(struct scope *scope, uint32_t token, struct error *error)
@@ -41,12 +42,13 @@ struct type *resolve_type(struct scope *scope, uint32_t token, struct error *err
 
 	if (table == TABLE_TYPE_DEF)
 		return type_from_definition(assembly, token_row(token), error);
-	if ((table != TABLE_TYPE_REF && table != TABLE_TYPE_SPEC) || !image_has(&assembly->image, token) ||
-	    scope->nesting >= MAX_NESTING)
+	if ((table != TABLE_TYPE_REF && table != TABLE_TYPE_SPEC) || !image_has(&assembly->image, token))
 		return bad_metadata(assembly, "type token", token, error);
 	struct type *type = token_recall(assembly, token);
 	if (type)
 		return type;
+	if (!scope_can_nest(scope, error))
+		return NULL;
 
 	struct scope inner = {assembly, scope->type_arguments, scope->method_arguments, false,
 	                      scope->nesting + 1};
@@ -104,14 +106,13 @@ struct wanted {
 static uint32_t find_field_row(const struct type *type, const struct wanted *wanted)
 {
 	const struct image *image = &type->assembly->image;
-	struct row_range rows = type_field_rows(type);
+	struct name_search search = search_fields(type, wanted->name);
 	struct scope scope = {.assembly = type->assembly};
 	struct error ignored;
 
-	for (uint32_t row = rows.first; row < rows.end; row++)
-		if (strcmp(image_string(image, FIELD_DEF_NAME, row), wanted->name) == 0 &&
-		    read_field_type(&scope, image_blob(image, FIELD_DEF_SIGNATURE, row), &ignored) ==
-		            wanted->field_type)
+	for (uint32_t row; (row = next_with_name(&search));)
+		if (read_field_type(&scope, image_blob(image, FIELD_DEF_SIGNATURE, row), &ignored) ==
+		    wanted->field_type)
 			return row;
 	return 0;
 }
@@ -136,14 +137,11 @@ static bool has_signature(struct assembly *assembly, uint32_t row, const struct 
 
 static uint32_t find_method_row(const struct type *type, const struct wanted *wanted)
 {
-	struct row_range rows = type_method_rows(type);
+	struct name_search search = search_methods(type, wanted->name);
 
-	for (uint32_t row = rows.first; row < rows.end; row++) {
-		const char *name = image_string(&type->assembly->image, METHOD_DEF_NAME, row);
-		if (*name == *wanted->name && strcmp(name, wanted->name) == 0 &&
-		    has_signature(type->assembly, row, wanted))
+	for (uint32_t row; (row = next_with_name(&search));)
+		if (has_signature(type->assembly, row, wanted))
 			return row;
-	}
 	return 0;
 }
 

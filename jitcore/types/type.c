@@ -67,8 +67,11 @@ static struct type *new_definition(struct assembly *assembly, uint32_t token, st
 {
 	const struct image *image = &assembly->image;
 	uint32_t row = token_row(token), parent = image_token(image, TYPE_DEF_EXTENDS, row);
-	struct type *type = new_type(TYPE_CLASS, assembly, image_string(image, TYPE_DEF_NAME, row), error);
 
+	if (!image_list_is_own(image, TYPE_DEF_FIELDS, row) ||
+	    !image_list_is_own(image, TYPE_DEF_METHODS, row))
+		return bad_metadata(assembly, "member list of type", token, error);
+	struct type *type = new_type(TYPE_CLASS, assembly, image_string(image, TYPE_DEF_NAME, row), error);
 	if (!type)
 		return NULL;
 	type->token = token;

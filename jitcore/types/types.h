@@ -86,9 +86,12 @@ struct type {
 	_Atomic uint8_t stage; /* enum type_stage; release order */
 	bool is_busy;          /* being loaded or laid out, by the thread that holds the lock */
 	_Atomic bool has_no_class_constructor; /* of a definition; false until it is known */
+	bool is_in_list;                       /* while that thread makes a list without repeats */
 	uint16_t weight;                       /* the number of types that its name mentions */
 	uint16_t arity; /* of a generic definition; of a generic parameter, its position */
 	_Atomic uint16_t slots_plus_one;
+	uint16_t own_interface_count;              /* at the start of `interfaces` */
+	const struct slot_rows *_Atomic slot_rows; /* of a definition */
 	const struct type_list *_Atomic interfaces;
 	struct field *_Atomic *_Atomic fields;
 	const uint32_t *field_offsets; /* NULL when all are zero */
@@ -175,6 +178,8 @@ enum {
 
 /* Assemblies. References are looked for beside the referring assembly, then in the class library. */
 bool types_init(const char *class_library_dir, struct error *error);
+/* Frees all that was loaded. Only where no runtime has started, and no other thread uses any of it. */
+void types_fini(void);
 bool types_add_search_dir(const char *dir, struct error *error); /* searched last */
 /* The one lock behind everything here; it nests. For fork handlers. No managed code runs under it. */
 void types_lock(void);

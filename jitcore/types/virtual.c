@@ -1,7 +1,15 @@
 /* Slots and overrides, ECMA-335 II.10.3 and II.12.2, worked out one method at a time. */
 #include "jitcore/types/loader.h"
 
-enum { MAX_SLOTS = UINT16_MAX - 1 };
+#include <stdlib.h>
+
+enum { MAX_SLOTS = UINT16_MAX - 1 }; /* further methods are dispatched by lookup */
+
+/* The methods of a definition that start slots, in order. */
+struct slot_rows {
+	uint32_t count;
+	uint32_t rows[];
+};
 
 /* A final method that starts a slot is never overridden, so it gets none. */
 static bool row_has_slot(const struct image *image, uint32_t row)
@@ -14,14 +22,41 @@ static bool row_has_slot(const struct image *image, uint32_t row)
 	return !(blob_peek(&signature) & SIGNATURE_GENERIC);
 }
 
-/* The inherited slots, and those of the type's own methods before row `end`. */
-static unsigned slots_before(struct type *type, uint32_t end)
+static unsigned list_slot_rows(const struct type *type, uint32_t *rows)
 {
-	unsigned count = type->parent ? type_slot_count(type->parent) : 0;
+	struct row_range range = type_method_rows(type);
+	unsigned count = 0;
 
-	for (uint32_t row = type_method_rows(type).first; !type->is_interface && row < end; row++)
-		count += row_has_slot(&type->assembly->image, row);
-	return count < MAX_SLOTS ? count : MAX_SLOTS;
+	for (uint32_t row = range.first; !type->is_interface && row < range.end; row++) {
+		if (!row_has_slot(&type->assembly->image, row))
+			continue;
+		if (rows)
+			rows[count] = row;
+		count++;
+	}
+	return count;
+}
+
+/* Threads that race make equal lists. */
+static const struct slot_rows *own_slots(struct type *type, struct error *error)
+{
+	struct type *definition = type->definition;
+	const struct slot_rows *known = LOAD_ACQUIRE(definition->slot_rows);
+
+	if (known)
+		return known;
+	struct slot_rows *list =
+	        types_alloc(sizeof(*list) + list_slot_rows(definition, NULL) * sizeof(uint32_t), error);
+	if (!list)
+		return NULL;
+	list->count = list_slot_rows(definition, list->rows);
+	STORE_RELEASE(definition->slot_rows, list);
+	return list;
+}
+
+static unsigned inherited_slot_count(struct type *type)
+{
+	return type->parent ? type_slot_count(type->parent) : 0;
 }
 
 unsigned type_slot_count(struct type *type)
@@ -29,7 +64,9 @@ unsigned type_slot_count(struct type *type)
 	unsigned known = LOAD_ACQUIRE(type->slots_plus_one);
 
 	if (!known) {
-		known = slots_before(type, type_method_rows(type).end) + 1;
+		const struct slot_rows *own = LOAD_ACQUIRE(type->definition->slot_rows);
+		unsigned count = inherited_slot_count(type) + (own ? own->count : list_slot_rows(type, NULL));
+		known = (count < MAX_SLOTS ? count : MAX_SLOTS) + 1;
 		STORE_RELEASE(type->slots_plus_one, (uint16_t)known);
 	}
 	return known - 1;
@@ -39,15 +76,14 @@ struct method *type_slot_declaration(struct type *type, unsigned slot, struct er
 {
 	if (!type_load(type, error))
 		return NULL;
-	while (type->parent && slot < type_slot_count(type->parent))
+	if (slot >= type_slot_count(type)) {
+		error_set(error, ERROR_MISSING_METHOD, "%s has no virtual method %u", type->name, slot);
+		return NULL;
+	}
+	while (slot < inherited_slot_count(type))
 		type = type->parent;
-	struct row_range rows = type_method_rows(type);
-	unsigned next = slots_before(type, rows.first);
-	for (uint32_t row = rows.first; row < rows.end; row++)
-		if (row_has_slot(&type->assembly->image, row) && next++ == slot)
-			return method_from_row(type, row, error);
-	error_set(error, ERROR_MISSING_METHOD, "%s has no virtual method %u", type->name, slot);
-	return NULL;
+	const struct slot_rows *own = own_slots(type, error);
+	return own ? method_from_row(type, own->rows[slot - inherited_slot_count(type)], error) : NULL;
 }
 
 /* With the method's own generic parameters as placeholders, and the type's too unless `with_arguments`. */
@@ -68,16 +104,14 @@ struct likeness {
 	const struct signature *signature; /* read when a name first matches */
 };
 
-/* The first such row of `type` from `row` on, or 0. */
-static uint32_t next_alike(struct likeness *like, struct type *type, uint32_t row)
+/* The next such row of `type`, or 0. `search` is for the method's name in that type. */
+static uint32_t next_alike(struct likeness *like, struct type *type, struct name_search *search)
 {
 	const struct image *image = &type->assembly->image;
 	const struct method *method = like->method;
-	struct row_range rows = type_method_rows(type);
 
-	for (row = row ? row : rows.first; row < rows.end; row++) {
-		if (!(image_cell(image, METHOD_DEF_FLAGS, row) & METHOD_ATTRIBUTE_VIRTUAL) ||
-		    strcmp(image_string(image, METHOD_DEF_NAME, row), method->name) != 0)
+	for (uint32_t row; (row = next_with_name(search));) {
+		if (!(image_cell(image, METHOD_DEF_FLAGS, row) & METHOD_ATTRIBUTE_VIRTUAL))
 			continue;
 		if (!like->signature)
 			like->signature = comparable_signature(method->owner, token_row(method->token), true);
@@ -105,10 +139,12 @@ static bool is_open_alike(const struct method *method, struct type *type, uint32
 
 static uint32_t find_alike(struct likeness *like, struct type *type)
 {
-	uint32_t first = next_alike(like, type, 0);
+	struct name_search search = search_methods(type, like->method->name);
+	uint32_t first = next_alike(like, type, &search);
+	uint32_t row = first && type->arguments ? next_alike(like, type, &search) : 0;
 
-	if (first && type->arguments && next_alike(like, type, first + 1))
-		for (uint32_t row = first; row; row = next_alike(like, type, row + 1))
+	if (row && !is_open_alike(like->method, type, first))
+		for (; row; row = next_alike(like, type, &search))
 			if (is_open_alike(like->method, type, row))
 				return row;
 	return first;
@@ -133,13 +169,21 @@ struct method *method_overridden(struct method *method, struct error *error)
 
 struct method *method_base_definition(struct method *method, struct error *error)
 {
-	struct method *base = method_specialize(method->definition, method->owner, NULL, error);
+	int slot = method_slot(method);
 
+	if (slot >= 0)
+		return type_slot_declaration(method->owner, (unsigned)slot, error);
+	struct method *base = method_specialize(method->definition, method->owner, NULL, error);
 	for (method = NULL; base && base != method;) {
 		method = base;
 		base = method_overridden(method, error);
 	}
 	return base;
+}
+
+static int compare_rows(const void *first, const void *second)
+{
+	return (int)*(const uint32_t *)first - (int)*(const uint32_t *)second;
 }
 
 static int find_slot(struct method *method)
@@ -152,9 +196,11 @@ static int find_slot(struct method *method)
 	struct method *base = method_overridden(method, &ignored);
 	if (base != method)
 		return base ? method_slot(base) : -1;
-	if (!row_has_slot(&method->owner->assembly->image, token_row(method->token)))
-		return -1;
-	unsigned slot = slots_before(method->owner, token_row(method->token));
+	const struct slot_rows *own = own_slots(method->owner, &ignored);
+	const uint32_t *found = own ? bsearch(&(uint32_t){token_row(method->token)}, own->rows, own->count,
+	                                      sizeof(*found), compare_rows)
+	                            : NULL;
+	size_t slot = found ? inherited_slot_count(method->owner) + (size_t)(found - own->rows) : MAX_SLOTS;
 	return slot < MAX_SLOTS ? (int)slot : -1;
 }
 
@@ -169,6 +215,19 @@ int method_slot(struct method *method)
 	return known - 2;
 }
 
+static const char *declaration_name(const struct image *image, enum column column, uint32_t row)
+{
+	uint32_t token = image_token(image, column, row);
+
+	return image_string(image, token_table(token) == TABLE_METHOD ? METHOD_DEF_NAME : MEMBER_REF_NAME,
+	                    token_row(token));
+}
+
+static uint32_t hash_declaration(const struct image *image, enum column column, uint32_t row)
+{
+	return hash_name(0, declaration_name(image, column, row));
+}
+
 /* Sets `*body` to what a MethodImpl of `type` puts in the slot that `base` starts, or to NULL. */
 static bool find_explicit(struct type *type, struct method *base, struct method **body, struct error *error)
 {
@@ -177,14 +236,17 @@ static bool find_explicit(struct type *type, struct method *base, struct method 
 	struct scope scope;
 
 	*body = NULL;
+	if (rows.first == rows.end)
+		return true;
 	if (!scope_of_type(&scope, type, error))
 		return false;
-	for (uint32_t row = rows.first; row < rows.end; row++) {
-		uint32_t token = image_token(image, METHOD_IMPL_DECLARATION, row);
-		enum column name = token_table(token) == TABLE_METHOD ? METHOD_DEF_NAME : MEMBER_REF_NAME;
-		if (strcmp(image_string(image, name, token_row(token)), base->name) != 0)
+	struct row_search search = search_rows(type->assembly, METHOD_IMPL_DECLARATION, rows,
+	                                       hash_declaration, hash_name(0, base->name));
+	for (uint32_t row; (row = next_row(&search));) {
+		if (strcmp(declaration_name(image, METHOD_IMPL_DECLARATION, row), base->name) != 0)
 			continue;
-		struct method *declared = resolve_method(&scope, token, error);
+		struct method *declared =
+		        resolve_method(&scope, image_token(image, METHOD_IMPL_DECLARATION, row), error);
 		declared = declared ? method_base_definition(declared, error) : NULL;
 		if (!declared)
 			return false;
@@ -213,7 +275,8 @@ static struct method *find_override(struct type *receiver, struct method *method
 			return NULL;
 		if (body)
 			return find_override(receiver, body, type, error);
-		for (uint32_t row = next_alike(&like, type, 0); row; row = next_alike(&like, type, row + 1)) {
+		struct name_search search = search_methods(type, base->name);
+		for (uint32_t row; (row = next_alike(&like, type, &search));) {
 			body = method_from_row(type, row, error);
 			if (!body || method_base_definition(body, error) == base)
 				return body;

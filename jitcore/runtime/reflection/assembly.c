@@ -141,14 +141,13 @@ static struct array *get_modules(struct object *self)
 	return modules;
 }
 
-static uint32_t find_named_row(const struct image *image, enum column column, struct string *name)
+static uint32_t find_named_row(struct object *self, enum column column, struct string *name)
 {
-	const char *wanted = string_to_utf8(name);
-	uint32_t row = image_rows(image, column >> 4);
+	struct name_search names =
+	        search_names(assembly_of_object(self), column, image_all_rows(image_of(self), column >> 4),
+	                     string_to_utf8(name));
 
-	while (row && strcmp(image_string(image, column, row), wanted) != 0)
-		row--;
-	return row;
+	return next_with_name(&names);
 }
 
 static struct array *get_resource_names(struct object *self)
@@ -165,7 +164,7 @@ static bool get_resource_info(struct object *self, struct string *name, struct o
 {
 	enum { EMBEDDED = 1, IN_ANOTHER_ASSEMBLY = 2, IN_MANIFEST_FILE = 4 };
 	const struct image *image = image_of(self);
-	uint32_t row = find_named_row(image, RESOURCE_NAME, name),
+	uint32_t row = find_named_row(self, RESOURCE_NAME, name),
 	         home = image_token(image, RESOURCE_IMPLEMENTATION, row);
 	int32_t *location = &FIELD(info, int32_t, "<ResourceLocation>k__BackingField");
 
@@ -187,7 +186,7 @@ static const void *get_resource(struct object *self, struct string *name, uint32
                                 struct object **module)
 {
 	const struct image *image = image_of(self);
-	uint32_t row = find_named_row(image, RESOURCE_NAME, name);
+	uint32_t row = find_named_row(self, RESOURCE_NAME, name);
 	struct blob bytes = image->resources;
 
 	if (!row || token_row(image_token(image, RESOURCE_IMPLEMENTATION, row)))
@@ -220,7 +219,7 @@ static void *get_files(struct object *self, struct string *name, bool with_resou
 	struct pointer_list paths = {0};
 
 	if (name) {
-		uint32_t row = find_named_row(&assembly->image, FILE_NAME, name);
+		uint32_t row = find_named_row(self, FILE_NAME, name);
 		return row ? file_path(assembly, row) : NULL;
 	}
 	for (uint32_t row = 1; row <= image_rows(&assembly->image, TABLE_FILE); row++)

@@ -179,11 +179,9 @@ struct named_argument {
 
 static void find_property(struct type *type, const char *name, struct named_argument *argument)
 {
-	struct row_range rows = association_rows(type, TABLE_PROPERTY);
+	struct name_search names = search_associations(type, TABLE_PROPERTY, name);
 
-	for (uint32_t row = rows.first; row < rows.end && !argument->type; row++) {
-		if (strcmp(association_name(type, make_token(TABLE_PROPERTY, row)), name) != 0)
-			continue;
+	for (uint32_t row; !argument->type && (row = next_with_name(&names));) {
 		argument->property = association_of(type, make_token(TABLE_PROPERTY, row));
 		argument->setter = association_accessor(argument->property, SETTER);
 		const struct signature *signature =

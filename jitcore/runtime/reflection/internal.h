@@ -48,12 +48,14 @@ REFLECTION_TABLES(AS_DECLARATION)
 enum { PARAMETER_OPTIONAL = 0x10, PARAMETER_HAS_DEFAULT = 0x1000 };
 
 enum binding_flags {
+	BIND_IGNORE_CASE = 0x1,
 	BIND_DECLARED_ONLY = 0x2,
 	BIND_INSTANCE = 0x4,
 	BIND_STATIC = 0x8,
 	BIND_PUBLIC = 0x10,
 	BIND_NON_PUBLIC = 0x20,
 	BIND_FLATTEN = 0x40,
+	BIND_WHICH_MEMBERS = 0x7e, /* those from BIND_DECLARED_ONLY on */
 };
 
 /* objects.c. Objects kept for good under a pair of keys. The first to be kept wins, and is returned. */
@@ -75,6 +77,7 @@ const struct type_list *types_of_objects(struct array *objects);       /* NULL i
 
 /* The ancestor of `type`, itself included, that has the definition of `owner`; NULL if there is none. */
 struct type *ancestor_like(struct type *type, const struct type *owner);
+bool is_constructor_name(const char *name);
 bool object_is(const struct object *object, struct type *type);
 struct assembly *calling_assembly(void); /* the innermost on the stack that is not mscorlib */
 void do_nothing(void);
@@ -122,7 +125,7 @@ enum accessor_kind { SETTER = 1, GETTER = 2, OTHER_ACCESSOR = 4, ADDER = 8, REMO
 struct association *association_of(struct type *owner, uint32_t token);
 struct association *association_of_object(struct object *member);
 struct object *association_object(struct association *association, struct type *reflected);
-struct row_range association_rows(const struct type *type, enum table table);
+struct name_search search_associations(const struct type *type, enum table table, const char *name);
 const char *association_name(const struct type *owner, uint32_t token);
 struct method *association_accessor(const struct association *association, unsigned kinds); /* or NULL */
 

@@ -1,31 +1,34 @@
 /* Listing a type's members by name and binding flags, the most derived first. */
+#include "jitcore/runtime/reflection/members.h"
+
+#include "jitcore/runtime/handles.h"
 #include "jitcore/runtime/reflection/internal.h"
 
-#include <strings.h>
-
-enum list_kind { LIST_ALL, LIST_CASE_SENSITIVE, LIST_IGNORING_CASE };
+#include <unistr.h>
 
 struct query {
 	struct type *start, *type; /* where the search began, and the ancestor that it has reached */
-	const char *name;
-	enum list_kind kind;
+	const char *name;          /* NULL for all */
+	bool ignores_case;
 	unsigned flags;
-	struct pointer_list *found;
-	struct pointer_list overridden;
+	struct pointer_list found;
+	bool *is_slot_seen;
+	struct pointer_list overridden; /* base definitions, where slots do not serve */
 };
 
-static bool name_matches(const struct query *query, const char *name)
+static struct name_search search(const struct query *query, enum column column, struct row_range rows)
 {
-	if (!query->name || query->kind == LIST_ALL)
-		return true;
-	return (query->kind == LIST_IGNORING_CASE ? strcasecmp : strcmp)(query->name, name) == 0;
+	struct name_search names = search_names(query->type->assembly, column, rows, query->name);
+
+	names.ignores_case = query->ignores_case;
+	return names;
 }
 
 /* Fields and methods have their access and their static bit in the same places. */
-static bool flags_match(const struct query *query, unsigned attributes)
+static bool flags_match(const struct query *query, const struct type *owner, unsigned attributes)
 {
 	unsigned access = attributes & MEMBER_ACCESS;
-	bool is_inherited = query->type != query->start;
+	bool is_inherited = owner != query->start;
 
 	if (!(query->flags & (access == MEMBER_PUBLIC ? BIND_PUBLIC : BIND_NON_PUBLIC)) ||
 	    (is_inherited && access == MEMBER_PRIVATE))
@@ -35,71 +38,71 @@ static bool flags_match(const struct query *query, unsigned attributes)
 	return query->flags & BIND_STATIC && (!is_inherited || query->flags & BIND_FLATTEN);
 }
 
-static struct pointer_list *run(struct object *self, const char *name, unsigned flags, enum list_kind kind,
-                                void (*add_members)(struct query *query))
+/* Whether a method met earlier overrides this one. */
+static bool is_overridden(struct query *query, struct method *method)
 {
-	struct type *start = type_of_object(self);
-	struct query query = {start, start, name, kind, flags, list_new(), {0}};
-
-	MUST_RESOLVE(type_load(start, &error_));
-	for (; query.type; query.type = flags & BIND_DECLARED_ONLY ? NULL : query.type->parent)
-		add_members(&query);
-	return query.found;
+	if (!(method->attributes & METHOD_ATTRIBUTE_VIRTUAL))
+		return false;
+	int slot = method_slot(method);
+	if (slot >= 0 && !query->name) {
+		if (!query->is_slot_seen)
+			query->is_slot_seen = scratch_new_data(type_slot_count(query->start));
+		bool is_seen = query->is_slot_seen[slot];
+		query->is_slot_seen[slot] = true;
+		return is_seen;
+	}
+	struct method *base = MUST(method_base_definition(method, &error_));
+	if (list_has(&query->overridden, base))
+		return true;
+	if (base != method)
+		list_add(&query->overridden, base);
+	return false;
 }
 
-static bool is_constructor(const char *name)
+static void add_method(struct query *query, struct method *method)
 {
-	return strcmp(name, ".ctor") == 0 || strcmp(name, ".cctor") == 0;
+	if (!is_overridden(query, method) && flags_match(query, query->type, method->attributes))
+		list_add(&query->found, method_object(method, query->start));
 }
 
-/* Without making the method, since a search by name passes over most. */
-static const char *method_name_at(struct type *type, unsigned index)
+static void add_methods_or_constructors(struct query *query, bool wants_constructors)
 {
-	if (type_is_array(type))
-		return MUST(type_method_at(type, index, &error_))->name;
-	return image_string(&type->assembly->image, METHOD_DEF_NAME, type_method_rows(type).first + index);
+	struct type *type = query->type;
+	struct name_search names = search(query, METHOD_DEF_NAME, type_method_rows(type));
+
+	for (unsigned index = 0; type_is_array(type) && index < array_method_count(type); index++) {
+		struct method *method = MUST(array_method_at(type, index, &error_));
+		if (is_constructor_name(method->name) == wants_constructors &&
+		    (!query->name || names_match(method->name, query->name, query->ignores_case)))
+			add_method(query, method);
+	}
+	for (uint32_t row; (row = next_with_name(&names));)
+		if (is_constructor_name(image_string(names.image, METHOD_DEF_NAME, row)) ==
+		    wants_constructors)
+			add_method(query, MUST(method_from_row(type, row, &error_)));
 }
 
 static void add_methods(struct query *query)
 {
-	for (unsigned index = 0, count = type_method_count(query->type); index < count; index++) {
-		const char *name = method_name_at(query->type, index);
-		if (is_constructor(name) || !name_matches(query, name))
-			continue;
-		struct method *method = MUST(type_method_at(query->type, index, &error_));
-		if (method->attributes & METHOD_ATTRIBUTE_VIRTUAL) {
-			struct method *base = MUST(method_base_definition(method, &error_));
-			if (list_has(&query->overridden, base))
-				continue;
-			if (base != method)
-				list_add(&query->overridden, base);
-		}
-		if (flags_match(query, method->attributes))
-			list_add(query->found, method);
-	}
+	add_methods_or_constructors(query, false);
 }
 
 static void add_constructors(struct query *query)
 {
-	for (unsigned index = 0, count = type_method_count(query->type); index < count; index++) {
-		if (!is_constructor(method_name_at(query->type, index)))
-			continue;
-		struct method *method = MUST(type_method_at(query->type, index, &error_));
-		if (flags_match(query, method->attributes))
-			list_add(query->found, method);
-	}
+	add_methods_or_constructors(query, true);
 }
 
 static void add_fields(struct query *query)
 {
-	const struct image *image = &query->type->assembly->image;
-	struct row_range rows = type_field_rows(query->type);
+	struct type *type = query->type;
+	struct row_range rows = type_field_rows(type);
+	struct name_search names = search(query, FIELD_DEF_NAME, rows);
 
-	for (uint32_t row = rows.first; row < rows.end; row++)
-		if (flags_match(query, image_cell(image, FIELD_DEF_FLAGS, row)) &&
-		    name_matches(query, image_string(image, FIELD_DEF_NAME, row)))
-			list_add(query->found,
-			         MUST_RESOLVE(type_field_at(query->type, row - rows.first, &error_)));
+	for (uint32_t row; (row = next_with_name(&names));)
+		if (flags_match(query, type, image_cell(names.image, FIELD_DEF_FLAGS, row)))
+			list_add(&query->found,
+			         field_object(MUST_RESOLVE(type_field_at(type, row - rows.first, &error_)),
+			                      query->start));
 }
 
 static bool accessors_differ(const struct association *derived, const struct association *base, unsigned kind)
@@ -110,21 +113,6 @@ static bool accessors_differ(const struct association *derived, const struct ass
 	return first && second &&
 	       MUST_RESOLVE(method_signature(first, &error_)) !=
 	               MUST_RESOLVE(method_signature(second, &error_));
-}
-
-static bool is_hidden(const struct query *query, const struct association *member)
-{
-	const char *name = association_name(member->owner, member->token);
-
-	for (int32_t index = 0; index < query->found->count; index++) {
-		const struct association *earlier = query->found->items[index];
-		if (earlier->owner == member->owner)
-			break;
-		if (strcmp(association_name(earlier->owner, earlier->token), name) == 0 &&
-		    !accessors_differ(earlier, member, GETTER) && !accessors_differ(earlier, member, SETTER))
-			return true;
-	}
-	return false;
 }
 
 /* Those of the accessor that is easiest to reach. */
@@ -140,16 +128,37 @@ static unsigned association_attributes(const struct association *member)
 	return attributes;
 }
 
+static bool is_visible(const struct query *query, const struct association *member)
+{
+	return flags_match(query, member->owner, association_attributes(member));
+}
+
+static bool is_hidden(const struct query *query, const struct association *member)
+{
+	enum table table = token_table((uint32_t)member->token);
+	const char *name = association_name(member->owner, member->token);
+
+	for (struct type *type = query->start; type != member->owner; type = type->parent) {
+		struct name_search names = search_associations(type, table, name);
+		for (uint32_t row; (row = next_with_name(&names));) {
+			const struct association *derived = association_of(type, make_token(table, row));
+			if (is_visible(query, derived) && !accessors_differ(derived, member, GETTER) &&
+			    !accessors_differ(derived, member, SETTER))
+				return true;
+		}
+	}
+	return false;
+}
+
 static void add_associations(struct query *query, enum table table)
 {
-	struct row_range rows = association_rows(query->type, table);
+	struct name_search names = search_associations(query->type, table, query->name);
 
-	for (uint32_t row = rows.first; row < rows.end; row++) {
-		if (!name_matches(query, association_name(query->type, make_token(table, row))))
-			continue;
+	names.ignores_case = query->ignores_case;
+	for (uint32_t row; (row = next_with_name(&names));) {
 		struct association *member = association_of(query->type, make_token(table, row));
-		if (flags_match(query, association_attributes(member)) && !is_hidden(query, member))
-			list_add(query->found, member);
+		if (is_visible(query, member) && !is_hidden(query, member))
+			list_add(&query->found, association_object(member, query->start));
 	}
 }
 
@@ -163,63 +172,155 @@ static void add_events(struct query *query)
 	add_associations(query, TABLE_EVENT);
 }
 
-static void add_nested_types(struct query *query)
-{
-	struct nested_cursor cursor = {0};
+/* What is asked, as it is remembered. */
+struct request {
+	struct type *type;
+	void (*add_members)(struct query *query);
+	unsigned flags;
+	const struct string *name;
+};
 
-	for (struct type *nested; (nested = type_next_nested(query->type, &cursor));) {
-		bool is_public =
-		        (nested->attributes & TYPE_ATTRIBUTE_VISIBILITY) == TYPE_ATTRIBUTE_NESTED_PUBLIC;
-		if (query->flags & (is_public ? BIND_PUBLIC : BIND_NON_PUBLIC) &&
-		    name_matches(query, nested->name))
-			list_add(query->found, nested);
-	}
+/* Handles keep the name and the members for good. */
+struct answer {
+	struct request request;
+	struct array *members;
+};
+
+static struct intern_set answers;
+
+static bool answer_matches(const void *entry, const void *key)
+{
+	const struct request *old = &((const struct answer *)entry)->request, *new = key;
+
+	if (old->type != new->type || old->add_members != new->add_members || old->flags != new->flags)
+		return false;
+	return old->name == new->name ||
+	       (old->name && new->name &&
+	        old->name->length ==
+	                new->name->length &&memcmp(old->name->chars, new->name->chars,
+	                                           (size_t) new->name->length * sizeof(uint16_t)) == 0);
 }
 
-static struct pointer_list *get_methods(struct object *self, const char *name, unsigned flags,
-                                        enum list_kind kind)
+static uint32_t hash_request(const struct request *request)
 {
-	return run(self, name, flags, kind, add_methods);
+	uint32_t hash = request->flags;
+
+	for (int32_t index = 0; request->name && index < request->name->length; index++)
+		hash = hash * 31 + request->name->chars[index];
+	return hash_pointer(hash + (uint32_t)(uintptr_t)request->add_members, request->type);
 }
 
-static struct pointer_list *get_constructors(struct object *self, unsigned flags)
+static struct array *answer_anew(const struct request *request, struct type *class)
 {
-	return run(self, NULL, flags | BIND_DECLARED_ONLY, LIST_ALL, add_constructors);
+	struct query query = {.start = request->type,
+	                      .name = string_to_utf8(request->name),
+	                      .ignores_case = request->flags & BIND_IGNORE_CASE,
+	                      .flags = request->flags};
+
+	MUST_RESOLVE(type_load(query.start, &error_));
+	/* C would end the name at a zero. */
+	if (request->name && u16_chr(request->name->chars, (size_t)request->name->length, 0))
+		return vector_new(class, 0);
+	for (query.type = query.start; query.type;
+	     query.type = query.flags & BIND_DECLARED_ONLY ? NULL : query.type->parent)
+		request->add_members(&query);
+	return list_to_vector(&query.found, class);
 }
 
-static struct pointer_list *get_fields(struct object *self, const char *name, unsigned flags,
-                                       enum list_kind kind)
+/* Threads that race add equal answers. Without memory, nothing is remembered. */
+static void remember(const struct request *request, uint32_t hash, struct array *members)
 {
-	return run(self, name, flags, kind, add_fields);
+	struct error ignored;
+	struct answer *answer = types_alloc(sizeof(*answer), &ignored);
+
+	if (!answer)
+		return;
+	*answer = (struct answer){*request, members};
+	handle_new(&members->header, HANDLE_STRONG);
+	if (request->name)
+		handle_new((struct object *)request->name, HANDLE_STRONG);
+	types_lock();
+	intern_add(&answers, hash, answer, &ignored);
+	types_unlock();
 }
 
-static struct pointer_list *get_properties(struct object *self, const char *name, unsigned flags,
-                                           enum list_kind kind)
+/*
+ * The class library only reads the vector, so all who ask share one. A name that finds nothing is not
+ * remembered, since a program may try any number of those.
+ */
+static struct array *list_members(struct object *self, const struct string *name, unsigned flags,
+                                  enum list_kind kind, void (*add_members)(struct query *query),
+                                  struct type *class)
 {
-	return run(self, name, flags, kind, add_properties);
+	struct request request = {type_of_object(self), add_members,
+	                          (flags & BIND_WHICH_MEMBERS) |
+	                                  (kind == LIST_IGNORING_CASE ? BIND_IGNORE_CASE : 0),
+	                          kind == LIST_ALL ? NULL : name};
+	uint32_t hash = hash_request(&request);
+
+	types_lock();
+	const struct answer *known = intern_find(&answers, hash, answer_matches, &request);
+	types_unlock();
+	if (known)
+		return known->members;
+	struct array *members = answer_anew(&request, class);
+	if (!request.name || members->length)
+		remember(&request, hash, members);
+	return members;
+}
+
+struct array *members_methods(struct object *self, struct string *name, unsigned flags, enum list_kind kind)
+{
+	return list_members(self, name, flags, kind, add_methods, REFLECTION_TYPE("RuntimeMethodInfo"));
+}
+
+struct array *members_constructors(struct object *self, unsigned flags)
+{
+	return list_members(self, NULL, flags | BIND_DECLARED_ONLY, LIST_ALL, add_constructors,
+	                    REFLECTION_TYPE("RuntimeConstructorInfo"));
+}
+
+struct array *members_fields(struct object *self, struct string *name, unsigned flags, enum list_kind kind)
+{
+	return list_members(self, name, flags, kind, add_fields, REFLECTION_TYPE("RuntimeFieldInfo"));
+}
+
+struct array *members_properties(struct object *self, struct string *name, unsigned flags,
+                                 enum list_kind kind)
+{
+	return list_members(self, name, flags, kind, add_properties, REFLECTION_TYPE("RuntimePropertyInfo"));
 }
 
 /* The class library applies the caller's flags. */
-static struct pointer_list *get_events(struct object *self, const char *name, enum list_kind kind)
+struct array *members_events(struct object *self, struct string *name, unsigned flags, enum list_kind kind)
 {
-	return run(self, name, BIND_INSTANCE | BIND_STATIC | BIND_PUBLIC | BIND_NON_PUBLIC | BIND_FLATTEN,
-	           kind, add_events);
+	(void)flags;
+	return list_members(self, name, BIND_WHICH_MEMBERS & ~BIND_DECLARED_ONLY, kind, add_events,
+	                    REFLECTION_TYPE("RuntimeEventInfo"));
 }
 
+/* Not remembered: a TypeBuilder's nested types may be created after it. */
 static struct pointer_list *get_nested_types(struct object *self, const char *name, unsigned flags,
                                              enum list_kind kind)
 {
-	return run(self, name, flags | BIND_DECLARED_ONLY, kind, add_nested_types);
+	struct nested_search nested_types =
+	        search_nested(&(struct type_wanted){.enclosing = type_of_object(self),
+	                                            .name = kind == LIST_ALL ? NULL : name,
+	                                            .ignores_case = kind == LIST_IGNORING_CASE});
+	struct pointer_list *found = list_new();
+
+	for (struct type *nested; (nested = next_nested(&nested_types));) {
+		bool is_public =
+		        (nested->attributes & TYPE_ATTRIBUTE_VISIBILITY) == TYPE_ATTRIBUTE_NESTED_PUBLIC;
+		if (flags & (is_public ? BIND_PUBLIC : BIND_NON_PUBLIC))
+			list_add(found, nested);
+	}
+	return found;
 }
 
 const struct icall reflection_members_icalls[] = {
         ICALL_TYPE("System.RuntimeType"),
-        ICALL("GetConstructors_native", get_constructors),
-        ICALL("GetEvents_native", get_events),
-        ICALL("GetFields_native", get_fields),
-        ICALL("GetMethodsByName_native", get_methods),
         ICALL("GetNestedTypes_native", get_nested_types),
-        ICALL("GetPropertiesByName_native", get_properties),
         ICALL_TYPE("Mono.RuntimeGPtrArrayHandle"),
         ICALL("GPtrArrayFree", do_nothing), /* the collector frees it */
         ICALL_END,

@@ -98,6 +98,11 @@ struct array *list_to_vector(const struct pointer_list *objects, struct type *el
 	return vector;
 }
 
+bool is_constructor_name(const char *name)
+{
+	return *name == '.' && (strcmp(name, ".ctor") == 0 || strcmp(name, ".cctor") == 0);
+}
+
 bool object_is(const struct object *object, struct type *type)
 {
 	return object && type_is_assignable(object_type(object), type);
@@ -182,7 +187,7 @@ struct object *method_object(struct method *method, struct type *reflected)
 	struct object *object = kept_object(method, reflected);
 	if (object)
 		return object;
-	if (strcmp(method->name, ".ctor") == 0 || strcmp(method->name, ".cctor") == 0) {
+	if (is_constructor_name(method->name)) {
 		object = object_new(REFLECTION_TYPE("RuntimeConstructorInfo"));
 		FIELD(object, struct method *, "mhandle") = method;
 		FIELD(object, struct object *, "reftype") = type_object(reflected);

@@ -8,38 +8,16 @@ struct association *association_of(struct type *owner, uint32_t token)
 	return MUST(intern_bytes(&wanted, sizeof(wanted), &error_));
 }
 
-static bool is_sorted(const struct image *image, enum column column)
+/* The two maps need not be sorted. */
+struct name_search search_associations(const struct type *type, enum table table, const char *name)
 {
-	for (uint32_t row = 1; row < image_rows(image, column >> 4); row++)
-		if (image_cell(image, column, row) > image_cell(image, column, row + 1))
-			return false;
-	return true;
-}
+	bool is_event = table == TABLE_EVENT;
+	struct cell_search map = search_cells(
+	        type->assembly, is_event ? EVENT_MAP_PARENT : PROPERTY_MAP_PARENT, token_row(type->token));
+	struct row_range rows = image_list(map.image, is_event ? EVENT_MAP_EVENTS : PROPERTY_MAP_PROPERTIES,
+	                                   type_has_definition(type) ? next_with_cell(&map) : 0);
 
-/* The two maps need not be sorted, but nearly always are. */
-static uint32_t find_in_map(const struct type *type, enum column parent)
-{
-	struct assembly *assembly = type->assembly;
-	const struct image *image = &assembly->image;
-	uint32_t row = image_rows(image, parent >> 4);
-
-	if (!assembly->has_sorted_maps)
-		assembly->has_sorted_maps =
-		        is_sorted(image, PROPERTY_MAP_PARENT) && is_sorted(image, EVENT_MAP_PARENT);
-	if (assembly->has_sorted_maps)
-		return image_find(image, parent, type->token);
-	while (row && image_token(image, parent, row) != type->token)
-		row--;
-	return row;
-}
-
-struct row_range association_rows(const struct type *type, enum table table)
-{
-	const struct image *image = &type->assembly->image;
-
-	return table == TABLE_PROPERTY
-	               ? image_list(image, PROPERTY_MAP_PROPERTIES, find_in_map(type, PROPERTY_MAP_PARENT))
-	               : image_list(image, EVENT_MAP_EVENTS, find_in_map(type, EVENT_MAP_PARENT));
+	return search_names(type->assembly, is_event ? EVENT_DEF_NAME : PROPERTY_DEF_NAME, rows, name);
 }
 
 static bool is_property(uint32_t token)

@@ -1,8 +1,6 @@
 /* Type.GetType: from "Space.Outer+Inner`1[[Argument, Assembly]][], Assembly" to a type. */
 #include "jitcore/runtime/reflection/internal.h"
 
-#include <strings.h>
-
 /* Among suffixes; a positive number is an array's rank. */
 enum { SUFFIX_VECTOR = -1, SUFFIX_POINTER = -2, SUFFIX_BYREF = -3 };
 
@@ -37,17 +35,20 @@ static char *parse_identifier(const char **text)
 	return *identifier ? identifier : NULL;
 }
 
-static struct type_name *parse(const char **text, enum place place, unsigned nesting);
+static struct type_name *parse(const char **text, enum place place, unsigned *nesting);
 
-static bool parse_arguments(const char **text, struct type_name *name, unsigned nesting)
+static bool parse_arguments(const char **text, struct type_name *name, unsigned *nesting)
 {
+	if (++*nesting > MAX_NESTING)
+		return false;
 	do {
 		bool is_bracketed = accept(text, '[');
-		struct type_name *argument = parse(text, is_bracketed ? IN_BRACKETS : IN_LIST, nesting + 1);
+		struct type_name *argument = parse(text, is_bracketed ? IN_BRACKETS : IN_LIST, nesting);
 		if (!argument || (is_bracketed && !accept(text, ']')))
 			return false;
 		list_add(&name->arguments, argument);
 	} while (accept(text, ','));
+	--*nesting;
 	return accept(text, ']');
 }
 
@@ -70,14 +71,14 @@ static intptr_t parse_suffix(const char **text)
 	return rank;
 }
 
-static struct type_name *parse(const char **text, enum place place, unsigned nesting)
+static struct type_name *parse(const char **text, enum place place, unsigned *nesting)
 {
 	struct type_name *name = scratch_new(sizeof(*name));
 
 	*text += strspn(*text, " ");
 	do {
 		char *identifier = parse_identifier(text);
-		if (!identifier || nesting > MAX_NESTING)
+		if (!identifier)
 			return NULL;
 		list_add(&name->path, identifier);
 	} while (accept(text, '+'));
@@ -97,37 +98,23 @@ static struct type_name *parse(const char **text, enum place place, unsigned nes
 	return name;
 }
 
-static struct type *find_ignoring_case(struct assembly *assembly, const struct type *enclosing,
-                                       const char *space, const char *name)
-{
-	const struct image *image = &assembly->image;
-
-	for (uint32_t row = 1; row <= image_rows(image, TABLE_TYPE_DEF); row++) {
-		if (strcasecmp(image_string(image, TYPE_DEF_NAME, row), name) != 0)
-			continue;
-		struct type *type = MUST(type_from_definition(assembly, row, &error_));
-		if (type_enclosing(type) == enclosing && (enclosing || strcasecmp(type->space, space) == 0))
-			return type;
-	}
-	return NULL;
-}
-
 static struct type *find_path(struct assembly *assembly, const struct pointer_list *path, bool ignores_case)
 {
-	const char *name = path->items[0], *dot = strrchr(name, '.'), *space = "";
+	const char *first = path->items[0], *dot = strrchr(first, '.');
+	struct type_wanted wanted = {.space = "", .name = dot ? dot + 1 : first};
 	struct type *type = NULL;
 	struct error ignored;
 
-	if (dot) {
-		space = memcpy(scratch_new_data((size_t)(dot - name) + 1), name, (size_t)(dot - name));
-		name = dot + 1;
-	}
+	if (dot)
+		wanted.space =
+		        memcpy(scratch_new_data((size_t)(dot - first) + 1), first, (size_t)(dot - first));
 	for (int32_t index = 0; assembly && index < path->count; index++) {
-		struct type *enclosing = type;
-		name = index ? path->items[index] : name;
-		type = type_find_by_name(assembly, enclosing, space, name, &ignored);
+		wanted = (struct type_wanted){type, wanted.space, index ? path->items[index] : wanted.name,
+		                              false};
+		type = type_find_by_name(assembly, &wanted, &ignored);
+		wanted.ignores_case = true;
 		if (!type && ignores_case)
-			type = find_ignoring_case(assembly, enclosing, space, name);
+			type = type_find_by_name(assembly, &wanted, &ignored);
 		assembly = type ? type->assembly : NULL;
 	}
 	return type;
@@ -144,42 +131,51 @@ static struct type *find_definition(const struct type_name *name, const struct t
 	return type;
 }
 
-static struct type *resolve(const struct type_name *name, const struct type_query *query)
+/* Sets `cause` only if the parts are there but cannot be put together. */
+static struct type *resolve(const struct type_name *name, const struct type_query *query, struct error *cause)
 {
 	struct type *type = find_definition(name, query);
 	struct type_query argument_query = *query;
 	struct pointer_list arguments = {0};
-	struct error ignored;
 
 	argument_query.is_confined = false;
 	for (int32_t index = 0; type && index < name->arguments.count; index++) {
-		struct type *argument = resolve(name->arguments.items[index], &argument_query);
+		struct type *argument = resolve(name->arguments.items[index], &argument_query, cause);
 		if (!argument)
 			return NULL;
 		list_add(&arguments, argument);
 	}
 	if (arguments.count)
 		type = type_instantiate(type, (struct type **)arguments.items, (unsigned)arguments.count,
-		                        &ignored);
+		                        cause);
 	for (int32_t index = 0; type && index < name->suffixes.count; index++) {
 		intptr_t suffix = (intptr_t)name->suffixes.items[index];
-		type = suffix == SUFFIX_VECTOR    ? type_vector_of(type, &ignored)
-		       : suffix == SUFFIX_POINTER ? type_pointer_to(type, &ignored)
-		       : suffix == SUFFIX_BYREF   ? type_byref_to(type, &ignored)
-		                                  : type_array_of(type, (unsigned)suffix, &ignored);
+		type = suffix == SUFFIX_VECTOR    ? type_vector_of(type, cause)
+		       : suffix == SUFFIX_POINTER ? type_pointer_to(type, cause)
+		       : suffix == SUFFIX_BYREF   ? type_byref_to(type, cause)
+		                                  : type_array_of(type, (unsigned)suffix, cause);
 	}
 	return type;
 }
 
+_Static_assert(MAX_NESTING == 128, "a message says so");
+
 struct type *type_from_name(const char *text, const struct type_query *query)
 {
 	const char *rest = text;
-	const struct type_name *name = parse(&rest, ALONE, 0);
+	unsigned nesting = 0;
+	const struct type_name *name = parse(&rest, ALONE, &nesting);
 	bool is_valid = name && !*rest && !(query->is_confined && name->assembly);
+	struct error cause;
 
+	cause.kind = ERROR_NONE;
 	if (!is_valid && query->throws)
-		throw_argument("typeName", "The type name is not valid here.");
-	struct type *type = is_valid ? resolve(name, query) : NULL;
+		throw_argument("typeName", nesting > MAX_NESTING
+		                                   ? "The type name nests arguments more than 128 deep."
+		                                   : "The type name is not valid here.");
+	struct type *type = is_valid ? resolve(name, query, &cause) : NULL;
+	if (!type && query->throws && cause.kind != ERROR_NONE)
+		throw_error(&cause);
 	if (!type && query->throws)
 		throw_new("System", "TypeLoadException", "Could not load type '%s' from assembly '%s'.", text,
 		          name->assembly ? name->assembly

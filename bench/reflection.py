@@ -1,0 +1,40 @@
+"""Reflection's common calls, and programs that are large in one way each, beside Mono. All in CPU time."""
+import functools
+import os
+from pathlib import Path
+
+from support import Sandbox, compare, compile_cs, heading, medians, program
+from large_programs import PROGRAMS
+
+SHARE = 5  # Mono needs minutes for some of the programs at full size.
+
+
+def milliseconds(sandbox: Sandbox, runtime: str, assembly: Path, size: int) -> float:
+    process = sandbox.start(runtime, assembly)
+    _, _, usage = os.wait4(process.pid, 0)
+    if process.output() != f"{size}\n":
+        raise RuntimeError(f"{runtime} failed on {assembly}: {process.error_output()}")
+    return (usage.ru_utime + usage.ru_stime) * 1000
+
+
+def main() -> None:
+    runtimes = {"pitchpipe-run": str(program("pitchpipe-run")), "mono": "mono"}
+    with Sandbox() as sandbox:
+        calls = compile_cs(Path(__file__).with_name("Reflection.cs"))
+        results = {name: dict(line.split("\t") for line in sandbox.run(runtime, calls).stdout.splitlines())
+                   for name, runtime in runtimes.items()}
+        heading("Reflection")
+        for call in results["mono"]:
+            compare(call, "ns", {name: float(result[call]) for name, result in results.items()})
+
+        heading("Large programs")
+        for make, full in PROGRAMS.items():
+            size = full // SHARE
+            compare(f"{size:,} {make.__name__.replace('_', ' ')}", "ms",
+                    medians({name: functools.partial(milliseconds, sandbox, runtime, make(size), size)
+                             for name, runtime in runtimes.items()}, rounds=3))
+            print(f"    ours with {full:,}: {milliseconds(sandbox, runtimes['pitchpipe-run'], make(full), full):,.0f} ms")
+
+
+if __name__ == "__main__":
+    main()
