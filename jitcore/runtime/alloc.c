@@ -3,7 +3,7 @@
 #include "jitcore/compiler/helpers.h"
 #include "jitcore/runtime/boundary.h"
 #include "jitcore/runtime/corlib.h"
-#include "jitcore/runtime/finalizer.h"
+#include "jitcore/runtime/finalizable.h"
 #include "jitcore/runtime/heap.h"
 #include "jitcore/runtime/open_streams.h"
 #include "jitcore/runtime/thread.h"
@@ -48,15 +48,20 @@ void *scratch_new_data(size_t size)
 	return allocate(size ? size : 1, false);
 }
 
+static __attribute__((noinline)) struct object *new_finalizable(struct vtable *vtable)
+{
+	struct object *object = allocate(finalizable_size(vtable), true);
+
+	object->vtable = to_low(vtable);
+	finalizable_register(object);
+	open_streams_note(object);
+	return object;
+}
+
 struct object *helper_new_object(struct vtable *vtable)
 {
-	struct object *object = allocate_instance(vtable, vtable->instance_size);
-
-	if (vtable->has_finalizer) {
-		finalizer_register(object);
-		open_streams_note(object);
-	}
-	return object;
+	return vtable->has_finalizer ? new_finalizable(vtable)
+	                             : allocate_instance(vtable, vtable->instance_size);
 }
 
 struct object *object_new(struct type *type)

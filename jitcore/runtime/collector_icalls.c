@@ -1,11 +1,13 @@
 /* System.GC and GCHandle. The collector has one generation. */
 #include "jitcore/jitcore.h"
 #include "jitcore/runtime/ephemerons.h"
+#include "jitcore/runtime/finalizable.h"
 #include "jitcore/runtime/finalizer.h"
 #include "jitcore/runtime/handles.h"
 #include "jitcore/runtime/heap.h"
 #include "jitcore/runtime/icall.h"
 #include "jitcore/runtime/thread.h"
+#include "jitcore/runtime/throw.h"
 
 #include <gc/gc.h>
 #include <stdatomic.h>
@@ -44,13 +46,13 @@ static int64_t thread_allocated_bytes(void)
 static void suppress_finalize(struct object *object)
 {
 	if (object_vtable(object)->has_finalizer)
-		finalizer_suppress(object);
+		finalizable_suppress(object);
 }
 
 static void register_for_finalize(struct object *object)
 {
 	if (object_vtable(object)->has_finalizer)
-		finalizer_register(object);
+		finalizable_register(object);
 }
 
 static int64_t total_memory(bool collects_first)
@@ -70,10 +72,13 @@ static bool is_own_handle(void)
 
 static uint32_t get_target_handle(struct object *object, uint32_t handle, int32_t kind)
 {
-	if (kind != KIND_UNCHANGED)
-		return handle_new(object, kind);
-	handle_set_target(handle, object);
-	return handle;
+	if (kind == KIND_UNCHANGED) {
+		handle_set_target(handle, object);
+		return handle;
+	}
+	if (kind < HANDLE_WEAK || kind > HANDLE_PINNED)
+		throw_argument_out_of_range("type");
+	return handle_new(object, kind);
 }
 
 static intptr_t pinned_address(uint32_t handle)

@@ -10,5 +10,6 @@ bool ephemerons_is_pair(const struct type *type);
 void ephemerons_register(struct array *pairs);
 struct object *ephemerons_tombstone(void);
 
-/* When libgc has finished marking, with the world still stopped: marks values, and drops dead pairs. */
-void ephemerons_settle(void);
+/* Steps of a collection (marking.h). The first marks the values of live keys. */
+void ephemerons_keep_values(void);
+void ephemerons_drop_dead(void);

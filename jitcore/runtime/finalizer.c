@@ -2,17 +2,18 @@
 
 #include "jitcore/base/clock.h"
 #include "jitcore/base/futex.h"
-#include "jitcore/runtime/alloc.h"
 #include "jitcore/runtime/corlib.h"
+#include "jitcore/runtime/finalizable.h"
 #include "jitcore/runtime/handles.h"
-#include "jitcore/runtime/heap.h"
 #include "jitcore/runtime/invoke.h"
 #include "jitcore/runtime/lifetime.h"
 #include "jitcore/runtime/thread.h"
 #include "jitcore/runtime/throw.h"
 
 #include <gc/gc.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct release {
 	struct release *next;
@@ -21,38 +22,17 @@ struct release {
 	void *context;
 };
 
-/* Critical finalizers close the handles that ordinary ones may still write to, so they wait here. */
-struct postponed {
-	struct postponed *next;
-	struct object *object;
-};
-
 /* Each request is numbered, and a round of work answers all that were made before it began. */
 static _Atomic uint32_t requested, answered;
 static _Atomic bool is_started;
 static _Atomic GC_word polled_collection;
 static struct release *_Atomic releases;
 
-/* The finalizer thread's own. */
 static struct thread *_Atomic finalizer_thread;
-static struct postponed **postponed; /* on its stack */
 
 static void call_finalize(void *object)
 {
 	invoke_virtual(CORLIB_METHOD("System", "Object", "Finalize"), object, NULL, NULL);
-}
-
-static void finalize_or_postpone(void *object)
-{
-	struct type *critical = CORLIB_TYPE("System.Runtime.ConstrainedExecution", "CriticalFinalizerObject");
-
-	if (!vtable_is_assignable(object_vtable(object), vtable_require(critical))) {
-		call_finalize(object);
-		return;
-	}
-	struct postponed *entry = heap_alloc_urgent(sizeof *entry);
-	*entry = (struct postponed){*postponed, object};
-	*postponed = entry;
 }
 
 static void run_reporting(void (*function)(void *), void *argument)
@@ -63,20 +43,33 @@ static void run_reporting(void (*function)(void *), void *argument)
 		runtime_report_unhandled(exception);
 }
 
-static void GC_CALLBACK on_unreachable(void *object, void *unused)
+static void finalize(struct object *object)
 {
-	(void)unused;
-	run_reporting(finalize_or_postpone, object);
+	if (finalizable_finish(object))
+		run_reporting(call_finalize, object);
 }
 
-void finalizer_register(struct object *object)
+static bool is_critical(struct object *object)
 {
-	GC_register_finalizer_no_order(object, on_unreachable, NULL, NULL, NULL);
+	for (const struct type *type = object_type(object); type; type = type->parent)
+		if (type->assembly == assembly_corlib() && !strcmp(type->name, "CriticalFinalizerObject"))
+			return true;
+	return false;
 }
 
-void finalizer_suppress(struct object *object)
+/* Critical finalizers close the handles that ordinary ones may still write to, so they come last. */
+static __attribute__((noinline)) void run_finalizers(void)
 {
-	GC_register_finalizer_no_order(object, NULL, NULL, NULL, NULL);
+	struct object *due = finalizable_take_due(), *critical = NULL, *object;
+
+	while ((object = finalizable_pop(&due))) {
+		if (is_critical(object))
+			finalizable_push(&critical, object);
+		else
+			finalize(object);
+	}
+	while ((object = finalizable_pop(&critical)))
+		finalize(object);
 }
 
 static void add_release(struct release *release)
@@ -122,17 +115,13 @@ static void await_change(_Atomic uint32_t *word, uint32_t value)
 
 static void run_finalizer_thread(void *unused)
 {
-	struct postponed *critical = NULL;
-
 	(void)unused;
 	finalizer_thread = thread_current();
-	postponed = &critical;
+
 	for (;;) {
 		uint32_t request = requested;
 
-		GC_invoke_finalizers();
-		for (; critical; critical = critical->next)
-			run_reporting(call_finalize, critical->object);
+		run_finalizers();
 		run_releases();
 		answered = request;
 		futex_wake_all(&answered);
@@ -163,7 +152,7 @@ void finalizer_poll(void)
 	if (atomic_load_explicit(&polled_collection, memory_order_relaxed) == collection)
 		return;
 	polled_collection = collection;
-	if (releases || GC_should_invoke_finalizers())
+	if (releases || finalizable_has_due())
 		request_round(&number);
 }
 
@@ -171,7 +160,7 @@ void finalizer_wait(void)
 {
 	uint32_t number, seen;
 
-	if (thread_current() == finalizer_thread || !(is_started || GC_should_invoke_finalizers()) ||
+	if (thread_current() == finalizer_thread || !(is_started || finalizable_has_due()) ||
 	    !request_round(&number))
 		return;
 	while ((int32_t)((seen = answered) - number) < 0)

@@ -3,10 +3,6 @@
 
 #include "jitcore/runtime/object.h"
 
-/* Calls the object's Finalize() once it is unreachable. object_new() does this for classes that have one. */
-void finalizer_register(struct object *object);
-void finalizer_suppress(struct object *object);
-
 /*
  * Calls `release(context)` on the finalizer thread once `owner` is unreachable, even from objects that wait
  * for their own finalizers. For native resources of an object, such as a DynamicMethod's code.

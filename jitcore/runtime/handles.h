@@ -12,3 +12,6 @@ struct object *handle_target(uint32_t handle); /* NULL once collected, and for a
 void handle_set_target(uint32_t handle, struct object *object);
 void handle_free(uint32_t handle); /* any thread, attached or not */
 enum handle_kind handle_kind(uint32_t handle);
+
+/* A step of a collection (marking.h), for one of the weak kinds. */
+void handles_clear_dead(enum handle_kind kind);

@@ -3,8 +3,11 @@
 #include "jitcore/base/clock.h"
 #include "jitcore/jitcore.h"
 #include "jitcore/runtime/ephemerons.h"
+#include "jitcore/runtime/finalizable.h"
 #include "jitcore/runtime/finalizer.h"
+#include "jitcore/runtime/handles.h"
 #include "jitcore/runtime/lifetime.h"
+#include "jitcore/runtime/marking.h"
 #include "jitcore/runtime/thread.h"
 #include "jitcore/settings.h"
 
@@ -12,6 +15,7 @@
 #include <gc/gc_inline.h>
 #include <gc/gc_mark.h>
 #include <stdatomic.h>
+#include <sys/param.h>
 
 /*
  * How much may be allocated between two collections: `least_bytes`, or if that is more, twice the live bytes
@@ -25,6 +29,9 @@ static const struct pace {
 
 /* Of the time between two collections' ends. */
 enum { HIGH_PERCENT = 20, LOW_PERCENT = 5 };
+
+/* The largest size of which libgc hands out a list. */
+enum { MOST_MEDIUM_BYTES = HEAP_BLOCK_BYTES / 2 - HEAP_GRANULE };
 
 enum { URGENT_RESERVE = 1 << 20, BYTES_BETWEEN_CHECKS = 64 << 10 };
 
@@ -91,6 +98,19 @@ static void set_pace(unsigned index)
 	GC_set_free_space_divisor(paces[index].divisor);
 }
 
+/* In .NET's order: what waits for a finalizer is dead to plain weak handles, and alive to all else. */
+static void settle_references(void)
+{
+	finalizable_keep_due();
+	ephemerons_keep_values();
+	handles_clear_dead(HANDLE_WEAK);
+	finalizable_find_due();
+	ephemerons_keep_values();
+	handles_clear_dead(HANDLE_WEAK_TRACKING);
+	ephemerons_drop_dead();
+	marking_end();
+}
+
 /* Under libgc's lock. It goes by CPU time, so that the heap does not grow because the machine is busy. */
 static void GC_CALLBACK on_collection_event(GC_EventType event)
 {
@@ -100,7 +120,7 @@ static void GC_CALLBACK on_collection_event(GC_EventType event)
 	if (event == GC_EVENT_START)
 		began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	if (event == GC_EVENT_MARK_END)
-		ephemerons_settle();
+		settle_references();
 	if (event != GC_EVENT_END)
 		return;
 	uint64_t now_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
@@ -123,8 +143,7 @@ bool heap_init(struct error *error)
 	GC_set_all_interior_pointers(true);
 	GC_set_dont_precollect(true);
 	GC_set_markers_count(1);
-	GC_set_java_finalization(true);
-	GC_set_finalize_on_demand(true);
+
 	if (!thread_init(error))
 		return false;
 	stop_and_start_threads = GC_get_on_collection_event();
@@ -185,18 +204,27 @@ static void keep_pace(struct per_thread *state)
 		GC_collect_a_little();
 }
 
-static void *refill(struct thread *thread, unsigned list)
+/* libgc hands out neighbouring blocks in turn, and clears each under its lock, waiting for every miss. */
+static void prefetch_next_block(const void *object)
 {
-	bool is_scanned = list <= HEAP_SMALL_GRANULES;
-	size_t size = (size_t)(is_scanned ? list : list - HEAP_SMALL_GRANULES) * HEAP_GRANULE;
+	const char *block = (const char *)((uintptr_t)object | (HEAP_BLOCK_BYTES - 1)) + 1;
 
-	keep_pace(&thread->runtime);
-	GC_generic_malloc_many(size, is_scanned ? small_scanned_kind : small_data_kind,
-	                       &thread->free_lists[list]);
-	/* Compiled code takes objects uncounted, so a list counts as allocated when the thread gets it. */
-	for (void **link = thread->free_lists[list]; link; link = *link)
-		thread->runtime.allocated_bytes += size;
-	return thread->free_lists[list];
+	for (unsigned offset = 0; offset < HEAP_BLOCK_BYTES; offset += 64)
+		__builtin_prefetch(block + offset, true);
+}
+
+static void *take(struct thread *thread, void **list, size_t size, bool is_scanned)
+{
+	if (!*list) {
+		keep_pace(&thread->runtime);
+		GC_generic_malloc_many(size, is_scanned ? small_scanned_kind : small_data_kind, list);
+		/* Compiled code takes objects uncounted, so a list counts as allocated when the thread gets
+		 * it. */
+		for (void **link = *list; link; link = *link)
+			thread->runtime.allocated_bytes += size;
+		prefetch_next_block(*list);
+	}
+	return *list ? free_list_take(list) : NULL;
 }
 
 void *heap_alloc(size_t size, bool is_scanned)
@@ -205,12 +233,19 @@ void *heap_alloc(size_t size, bool is_scanned)
 	unsigned list = heap_free_list(size, is_scanned);
 
 	if (list)
-		return thread->free_lists[list] || refill(thread, list)
-		               ? free_list_take(&thread->free_lists[list])
-		               : NULL;
+		return take(thread, &thread->free_lists[list], roundup(size, HEAP_GRANULE), is_scanned);
+	if (size <= MOST_MEDIUM_BYTES) {
+		unsigned per_block = HEAP_BLOCK_BYTES / (unsigned)roundup(size, HEAP_GRANULE);
+
+		size = MIN(HEAP_BLOCK_BYTES / per_block & -HEAP_GRANULE, MOST_MEDIUM_BYTES);
+		return take(thread, &thread->medium_lists[is_scanned][per_block], size, is_scanned);
+	}
 	thread->runtime.allocated_bytes += size;
 	keep_pace(&thread->runtime);
-	return GC_generic_malloc(size, is_scanned ? large_scanned_kind : large_data_kind);
+	char *object = GC_generic_malloc(size, is_scanned ? large_scanned_kind : large_data_kind);
+	if (object)
+		prefetch_next_block(object + size);
+	return object;
 }
 
 static void count_reserve_users(int change)
@@ -245,15 +280,9 @@ void *heap_alloc_urgent(size_t size)
 	return memory;
 }
 
-bool heap_contains(const void *object)
-{
-	return GC_is_heap_ptr(object);
-}
-
 size_t heap_scanned_size(const void *object)
 {
 	size_t size;
-
 	int kind = GC_get_kind_and_size(object, &size);
 
 	return kind == large_scanned_kind || kind == small_scanned_kind ? size : 0;

@@ -13,12 +13,17 @@ void heap_read_counters(struct jitcore_counters *counters);
 void *heap_root_new(size_t size);
 void heap_root_free(void *root);
 
-/* Free list N holds objects of N granules that are scanned; list N + HEAP_SMALL_GRANULES, those that are not.
- */
+/* Free list N holds scanned objects of N granules, and list N + HEAP_SMALL_GRANULES the unscanned ones. */
 enum {
 	HEAP_GRANULE = 2 * sizeof(void *),
 	HEAP_SMALL_GRANULES = 24,
 	HEAP_FREE_LISTS = 2 * HEAP_SMALL_GRANULES + 1,
+};
+
+/* A larger object, up to half of one of libgc's blocks, has a list by how many of it fit in one. */
+enum {
+	HEAP_BLOCK_BYTES = 4096,
+	HEAP_MEDIUM_LISTS = HEAP_BLOCK_BYTES / (HEAP_SMALL_GRANULES * HEAP_GRANULE) + 1,
 };
 
 /* The free list for objects of that size, or 0 for large ones. */
@@ -50,9 +55,6 @@ void *heap_alloc_urgent(size_t size);
 /* While any thread is between these, every allocation may go that far. */
 void heap_open_reserve(void);
 void heap_close_reserve(void);
-
-/* False for literal strings and Type objects, which are permanent. */
-bool heap_contains(const void *object);
 
 /* How many bytes of an object in the heap may hold references. */
 size_t heap_scanned_size(const void *object);

@@ -30,6 +30,7 @@ struct thread {
 	struct exit_record exit;
 
 	void *free_lists[HEAP_FREE_LISTS];
+	void *medium_lists[2][HEAP_MEDIUM_LISTS]; /* unscanned, then scanned */
 
 	uint32_t number; /* from 1; small, and reused once the thread has ended */
 	pid_t tid;
