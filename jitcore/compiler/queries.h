@@ -77,7 +77,8 @@ struct leaves_answer {
 struct field_answer {
 	struct type_info type;
 	handle field, owner;
-	uint64_t place; /* an instance field's offset, the header included; a static's address */
+	/* An instance field's offset, the header included; a static's address; a thread static's number. */
+	uint64_t place;
 	int64_t constant;
 	struct class_guard guard;
 	bool is_static, is_thread_static, is_in_value_type;

@@ -76,6 +76,7 @@ static inline void *object_data(struct object *object)
 struct string *string_intern_utf16(const void *utf16, uint32_t length, struct error *error); /* permanent */
 struct object *type_reflection_object(struct type *type, struct error *error);               /* permanent */
 void *static_field_address(struct field *field, struct error *error); /* not for thread statics */
+uintptr_t thread_static_number(struct field *field); /* an index in each thread's `statics`; never 0 */
 
 /* A slot holds a shared stand-in until it is first called. */
 static inline bool slot_is_filled(low_address slot)

@@ -41,15 +41,20 @@ void *static_field_address(struct field *field, struct error *error)
 	return atomic_compare_exchange_strong(&field->storage, &first, storage) ? storage : first;
 }
 
-/* A thread static's `storage` is its number, counted from 1: an index in each thread's `statics`. */
-static __attribute__((noinline)) void *make_thread_static(struct per_thread *state, struct field *field)
+/* A thread static's `storage` is its number. */
+uintptr_t thread_static_number(struct field *field)
 {
 	static _Atomic uintptr_t field_count;
 	void *none = NULL;
 
 	if (!field->storage)
 		atomic_compare_exchange_strong(&field->storage, &none, (void *)++field_count);
-	uintptr_t number = (uintptr_t)field->storage;
+	return (uintptr_t)field->storage;
+}
+
+static __attribute__((noinline)) void *make_thread_static(struct per_thread *state, struct field *field)
+{
+	uintptr_t number = thread_static_number(field);
 
 	if (number >= state->static_block_count) {
 		uint8_t **blocks = scratch_new(2 * number * sizeof *blocks);

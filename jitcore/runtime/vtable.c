@@ -125,9 +125,6 @@ struct vtable *vtable_require(struct type *type)
 	return MUST(vtable_of(type, &error_));
 }
 
-/* A class's dispatch table also remembers its casts, under the target's vtable. */
-enum { CAST_UNKNOWN, CAST_FAILS, CAST_SUCCEEDS };
-
 static __attribute__((noinline)) bool remember_cast(struct vtable *from, const struct vtable *to)
 {
 	struct type *target = to->type->is_nullable ? to->type->arguments->types[0] : to->type;

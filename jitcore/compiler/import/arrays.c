@@ -147,10 +147,17 @@ static void store_reference(struct importer *im, struct value value)
 	array.flags |= VALUE_IS_ACCESSIBLE;
 	branch_to(im, COND_EQ, value, pointer_constant(0), fits);
 	struct value wanted = vtable_member(im, load_vtable(im, array), im->unit->layout->vtable_element);
-	branch_to(im, COND_EQ, load_vtable(im, value), wanted, fits);
+	struct value found = evaluated(im, load_vtable(im, value));
+	wanted = evaluated(im, wanted);
+	branch_to(im, COND_EQ, found, wanted, fits);
 	im->block->weight /= 2;
 	branch_to(im, COND_EQ, wanted, constant_value(IR_I32, im->unit->layout->object_vtable), fits);
-	im->block->weight /= 4;
+	im->block->weight /= 2;
+	struct block *asks = new_cold_block(im);
+	recall_cast(im, found, wanted, fits, asks);
+	jump_to(im, asks);
+	begin_block(im, asks);
+
 	index = coerce(im, index, REPR_POINTER);
 	call_helper(im, HELPER_store_element, IR_VOID, array, index, value);
 	jump_to(im, done);

@@ -38,15 +38,38 @@ static struct field_answer field_of_token(struct importer *im, const struct il_i
 	return field;
 }
 
+static struct value thread_static_address(struct importer *im, const struct field_answer *field)
+{
+	const struct runtime_layout *layout = im->unit->layout;
+	struct value name = pointer_constant(field->field);
+
+	if (!im->unit->is_optimizing || im->block->is_cold)
+		return call_helper(im, HELPER_thread_static_address, IR_POINTER, name);
+	struct merge merge = merge_begin(im);
+	struct block *makes = new_cold_block(im);
+	struct value thread = current_thread(im);
+	struct value count = load(im, member(thread, layout->thread_static_count, ALIAS_RUNTIME), REPR_I32);
+
+	branch_to(im, COND_LE, count, constant_value(IR_I32, (int64_t)field->place), makes);
+	struct value blocks = load(im, member(thread, layout->thread_statics, ALIAS_RUNTIME), REPR_POINTER);
+	blocks.flags = VALUE_IS_ACCESSIBLE;
+	struct value block = load(im, member(blocks, (int64_t)(field->place * sizeof(void *)), ALIAS_RUNTIME),
+	                          REPR_POINTER);
+	block = evaluated(im, block);
+	branch_to(im, COND_EQ, block, pointer_constant(0), makes);
+	merge_arrive(im, &merge, block);
+	begin_block(im, makes);
+	merge_arrive(im, &merge, call_helper(im, HELPER_thread_static_address, IR_POINTER, name));
+	return merge_end(im, &merge);
+}
+
 static struct value static_address(struct importer *im, const struct field_answer *field)
 {
-	struct value address = field->is_thread_static
-	                               ? call_helper(im, HELPER_thread_static_address, IR_POINTER,
-	                                             pointer_constant(field->field))
-	                               : pointer_constant(field->place);
+	struct value address =
+	        field->is_thread_static ? thread_static_address(im, field) : pointer_constant(field->place);
 
 	address.flags = VALUE_IS_ACCESSIBLE;
-	address.alias = field->is_thread_static ? ALIAS_ANY : ALIAS_STATIC;
+	address.alias = ALIAS_STATIC;
 	return address;
 }
 

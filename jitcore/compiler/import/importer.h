@@ -360,6 +360,13 @@ struct class_answer class_of(struct importer *im, handle type);
 struct value load_vtable(struct importer *im, struct value object);
 struct value vtable_member(struct importer *im, struct value vtable, uint32_t offset);
 struct value known_object(uint64_t address, handle class);
+struct value current_thread(struct importer *im);
+/*
+ * Looks for a cast between two vtables in its likeliest place in the dispatch table. Goes to `passes` if it
+ * is known to succeed, to `asks` if it is not there, and otherwise on, with the answer.
+ */
+struct value recall_cast(struct importer *im, struct value from, struct value to, struct block *passes,
+                         struct block *asks);
 struct value allocate(struct importer *im, const struct class_answer *class, const struct value *length);
 struct value allocate_object(struct importer *im, handle type);
 struct value box_value(struct importer *im, struct value value, const struct type_info *type);

@@ -1,5 +1,6 @@
 /* Allocating, boxing and casting objects. The baseline tier calls helpers, which is shorter. */
 #include "jitcore/compiler/import/importer.h"
+#include "jitcore/compiler/target/arch.h"
 
 enum { KNOWN_OBJECT = VALUE_IS_OBJECT | VALUE_IS_EXACT | VALUE_IS_ACCESSIBLE | VALUE_IS_NOT_NULL };
 
@@ -32,6 +33,14 @@ struct value known_object(uint64_t address, handle class)
 	return object;
 }
 
+struct value current_thread(struct importer *im)
+{
+	struct value thread = define(im, emit(im, IR_THREAD, IR_POINTER), IR_POINTER);
+
+	thread.flags = VALUE_IS_ACCESSIBLE;
+	return thread;
+}
+
 static struct value call_allocator(struct importer *im, const struct class_answer *class,
                                    const struct value *length)
 {
@@ -48,12 +57,9 @@ struct value allocate(struct importer *im, const struct class_answer *class, con
 		return call_allocator(im, class, length);
 	struct merge merge = merge_begin(im);
 	struct block *refill = new_cold_block(im);
-	struct value thread = define(im, emit(im, IR_THREAD, IR_POINTER), IR_POINTER);
-
-	thread.flags = VALUE_IS_ACCESSIBLE;
-	struct value list =
-	        member(thread, im->unit->layout->thread_free_lists + class->free_list * sizeof(void *),
-	               ALIAS_RUNTIME);
+	struct value list = member(current_thread(im),
+	                           im->unit->layout->thread_free_lists + class->free_list * sizeof(void *),
+	                           ALIAS_RUNTIME);
 	struct value object = evaluated(im, load(im, list, REPR_POINTER));
 	branch_to(im, COND_EQ, object, pointer_constant(0), refill);
 	object.flags = VALUE_IS_ACCESSIBLE;
@@ -176,6 +182,53 @@ static struct value cast_inline(struct importer *im, struct value object, const 
 	return merge_end(im, &merge);
 }
 
+struct value recall_cast(struct importer *im, struct value from, struct value to, struct block *passes,
+                         struct block *asks)
+{
+	from.flags = VALUE_IS_ACCESSIBLE;
+	struct value table = evaluated(im, load(im, member(from, 0, ALIAS_RUNTIME), REPR_POINTER));
+	table.flags = VALUE_IS_ACCESSIBLE;
+	struct value mask =
+	        load(im, member(table, offsetof(struct dispatch_table, mask), ALIAS_RUNTIME), REPR_I32);
+	struct value index = binary(im, IR_AND, mask, binary(im, IR_SHR, to, constant_value(IR_I32, 3)));
+	struct value offset =
+	        binary(im, IR_MUL, index, constant_value(IR_I32, sizeof(struct dispatch_entry)));
+	struct value entry = evaluated(im, binary(im, IR_ADD, table, coerce(im, offset, REPR_POINTER)));
+	entry.flags = VALUE_IS_ACCESSIBLE;
+	entry = member(entry, offsetof(struct dispatch_table, entries), ALIAS_RUNTIME);
+	branch_to(im, COND_NE, load(im, entry, REPR_I32), to, asks);
+	/* Read out of order, a new entry's answer is CAST_UNKNOWN. */
+	struct value answer = load(im, displaced(entry, offsetof(struct dispatch_entry, value)), REPR_I32);
+	answer = evaluated(im, answer);
+	branch_to(im, COND_EQ, answer, constant_value(IR_I32, CAST_SUCCEEDS), passes);
+	return answer;
+}
+
+static struct value cast_remembered(struct importer *im, struct value object, low_address vtable,
+                                    enum helper helper)
+{
+	struct merge merge = merge_begin(im);
+	struct block *passes = new_block(im), *asks = new_cold_block(im);
+	struct value wanted = constant_value(IR_I32, vtable);
+
+	object = evaluated(im, object);
+	branch_to(im, COND_EQ, object, pointer_constant(0), passes);
+	struct value found = evaluated(im, load_vtable(im, object));
+	branch_to(im, COND_EQ, found, wanted, passes);
+	struct value answer = recall_cast(im, found, wanted, passes, asks);
+	if (helper == HELPER_cast) {
+		jump_to(im, asks);
+	} else {
+		branch_to(im, COND_NE, answer, constant_value(IR_I32, CAST_FAILS), asks);
+		merge_arrive(im, &merge, pointer_constant(0));
+	}
+	begin_block(im, passes);
+	merge_arrive(im, &merge, object);
+	begin_block(im, asks);
+	merge_arrive(im, &merge, call_helper(im, helper, IR_POINTER, object, pointer_constant(vtable)));
+	return merge_end(im, &merge);
+}
+
 static void cast_top(struct importer *im, const struct type_info *type, enum helper helper)
 {
 	struct value object = pop_pointer(im);
@@ -186,10 +239,12 @@ static void cast_top(struct importer *im, const struct type_info *type, enum hel
 		return;
 	}
 	struct class_answer class = class_of(im, type->type);
-	if (im->unit->is_optimizing && class.is_ancestor_test_enough && !im->block->is_cold)
+	if (!im->unit->is_optimizing || im->block->is_cold)
+		object = call_helper(im, helper, IR_POINTER, object, pointer_constant(class.vtable));
+	else if (class.is_ancestor_test_enough)
 		object = cast_inline(im, object, type, &class, helper);
 	else
-		object = call_helper(im, helper, IR_POINTER, object, pointer_constant(class.vtable));
+		object = cast_remembered(im, object, class.vtable, helper);
 	push(im, type->flags & TYPE_IS_REFERENCE ? described(object, type) : object);
 }
 

@@ -49,6 +49,9 @@ struct dispatch_table {
 	} entries[];
 };
 
+/* A class's dispatch table also remembers its casts, under the target's vtable. */
+enum { CAST_UNKNOWN, CAST_FAILS, CAST_SUCCEEDS };
+
 /* A scalar argument or result. Integers narrower than 32 bits are extended in `i32`. */
 union scalar {
 	int32_t i32;

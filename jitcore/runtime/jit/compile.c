@@ -31,6 +31,8 @@ bool jit_init(struct error *error)
 	layout.object_vtable = to_low(vtable_of(type_primitive(TYPE_OBJECT), error));
 	layout.thread_offset = arch_thread_offset();
 	layout.thread_free_lists = offsetof(struct thread, free_lists);
+	layout.thread_statics = offsetof(struct thread, runtime.statics);
+	layout.thread_static_count = offsetof(struct thread, runtime.static_block_count);
 	layout.vtable_is_initialized = offsetof(struct vtable, is_initialized);
 	layout.vtable_element = offsetof(struct vtable, element);
 	layout.vtable_ancestors = offsetof(struct vtable, ancestors);

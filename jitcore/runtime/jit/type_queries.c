@@ -187,8 +187,10 @@ bool answer_field(struct host *host, const struct question *question, struct fie
 	answer->is_thread_static = field_is_thread_static(field);
 	if (!describe_guard(host, field->owner, &answer->guard))
 		return false;
-	if (answer->is_thread_static)
+	if (answer->is_thread_static) {
+		answer->place = thread_static_number(field);
 		return true;
+	}
 	answer->place = to_handle(static_field_address(field, &host->error));
 	if (answer->place && host->is_optimizing && field->attributes & FIELD_ATTRIBUTE_INIT_ONLY &&
 	    !answer->guard.vtable && answer->type.repr != REPR_STRUCT && type_class_constructor(field->owner))
