@@ -282,6 +282,7 @@ static void assemble(struct daemon *daemon, const struct config *config)
 	                                               .log = on_log,
 	                                               .context = daemon}};
 	daemon->service = service_new(daemon->base, &options);
+	service_set_health(daemon->service, &daemon->health);
 	struct collector *collector = service_collector(daemon->service);
 	daemon->tracer =
 	        tracer_new(daemon->base, daemon->service, config->ebpf ? privileged_probe_call : NULL,

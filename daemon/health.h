@@ -8,8 +8,11 @@
 	X(control_requests, "Requests on the control socket")                                  \
 	X(http_requests, "HTTP requests")                                                      \
 	X(requests_malformed, "Control requests that could not be decoded")                    \
+	X(requests_oversized, "Requests refused for their size")                               \
 	X(requests_denied, "HTTP requests refused for their token, transport, host or origin") \
 	X(requests_throttled, "HTTP requests refused for their rate")                          \
+	X(commands_held_back,                                                                  \
+	  "Requests delayed, refused or answered from the last sample to spare a process")     \
 	X(connections_refused, "Connections and streams turned away at a limit")               \
 	X(clients_dropped, "Clients dropped for stalling")                                     \
 	X(replies_skipped, "Rounds of a stream not sent because its reader was behind")        \

@@ -33,6 +33,8 @@ static int status_of(const Pp__Error *error)
 		return HTTP_DENIED;
 	case PP__ERROR__CODE__UNSUPPORTED:
 		return HTTP_UNPROCESSABLE;
+	case PP__ERROR__CODE__BUSY:
+		return HTTP_TOO_MANY_REQUESTS;
 	default:
 		return HTTP_BAD_GATEWAY;
 	}

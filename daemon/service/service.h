@@ -6,6 +6,8 @@
 #define PITCHPIPE_SERVICE_SERVICE_H
 
 #include "daemon/collect/collect.h"
+#include "daemon/health.h"
+#include "daemon/service/allowance.h"
 #include "proto/control.pb-c.h"
 
 struct service;
@@ -16,7 +18,8 @@ struct caller {
 	uid_t uid;
 	bool sees_all; /* otherwise only the processes of uid */
 	bool sees_command_line;
-	bool may_act; /* pitch, change a budget, open a session, read methods or a profile */
+	bool may_act; /* pitch, change a budget, open a session, read methods' names or a profile */
+	struct allowance *allowance; /* pays for the work of starting its calls; or NULL */
 };
 
 #define CALLER_UNRESTRICTED ((struct caller){.sees_all = true, .sees_command_line = true, .may_act = true})
@@ -26,6 +29,8 @@ struct service *service_new(struct event_base *base, const struct collect_option
 /* Calls still open end without a reply. */
 void service_free(struct service *service);
 struct collector *service_collector(const struct service *service);
+/* Where to count what the service refuses or holds back. */
+void service_set_health(struct service *service, struct health *health);
 void service_set_interval(struct service *service, unsigned interval_ms);
 /* What the observer has in place of process->user. */
 void **service_process_slot(const struct process *process);
@@ -39,6 +44,8 @@ struct service_call *service_call(struct service *service, const struct caller *
 /* Ends a call that is not over; also from inside its callback. */
 void service_cancel(struct service_call *call);
 
+/* Whether replies go on until the caller or the target leaves. */
+bool request_has_many_replies(const Pp__Request *request);
 /* Whether a request changes its target, and so belongs in an audit log. */
 bool request_changes_target(const Pp__Request *request);
 /* Whether it is refused without may_act. */

@@ -1,0 +1,148 @@
+/* A call's replies and its end. */
+#include <event2/event.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <utlist.h>
+
+#include "daemon/collect/support.h"
+#include "daemon/service/internal.h"
+
+enum { MESSAGE_SIZE = 2048 };
+
+void call_set_following(struct service_call *call, bool following)
+{
+	if (call->following == following)
+		return;
+	call->following = following;
+	struct watched *watched = watched_of(call->target);
+	const struct suspension_tracer *tracer = &call->service->tracer;
+	bool changed = following ? watched->followers++ == 0 : --watched->followers == 0;
+	if (changed && tracer->on_interest)
+		tracer->on_interest(tracer->context, call->target, following);
+}
+
+/* The call stays in the list until the loop frees it, so that walks of the list survive callbacks. */
+void service_cancel(struct service_call *call)
+{
+	if (call->state == CALL_OVER)
+		return;
+	if (call->subscription)
+		collect_unsubscribe(call->subscription);
+	if (call->pending)
+		collect_request_cancel(call->pending);
+	call_set_following(call, false);
+	pace_release(call);
+	call->state = CALL_OVER;
+	call->subscription = NULL;
+	call->pending = NULL;
+	call->target = NULL;
+	event_active(call->wake, EV_TIMEOUT, 0);
+}
+
+void call_free(struct service_call *call)
+{
+	DL_DELETE(call->service->calls, call);
+	event_free(call->wake);
+	pp__request__free_unpacked(call->request, NULL);
+	builder_fini(&call->gathered);
+	free(call);
+}
+
+void call_wake_after(struct service_call *call, uint64_t delay_ms)
+{
+	event_add(call->wake,
+	          &(struct timeval){(time_t)(delay_ms / 1000), (suseconds_t)(delay_ms % 1000 * 1000)});
+}
+
+static Pp__Process *describe(struct obstack *arena, const struct service_call *call,
+                             const struct process *process)
+{
+	Pp__Process *message =
+	        convert_process(arena, process, call->selects ? call->subscription : NULL, call->target);
+	if (!call->caller.sees_command_line)
+		message->command_line = (char *)"";
+	message->suspension_source = (char *)watched_of(process)->suspension_source;
+	if (call->target)
+		suspensions_describe(arena, call, message);
+	return message;
+}
+
+void call_send(struct service_call *call, Pp__Reply *reply)
+{
+	if (call->state == CALL_OVER)
+		return;
+	reply->unix_ns = unix_ns_at(monotonic_now_ns());
+	call->on_reply(call->context, reply);
+	if (reply->last)
+		service_cancel(call);
+}
+
+void call_send_with_target(struct service_call *call, Pp__Reply *reply)
+{
+	if (call->state == CALL_OVER)
+		return;
+	struct obstack arena;
+	arena_init(&arena);
+	Pp__Process *target = describe(&arena, call, call->target);
+	reply->n_processes = 1;
+	reply->processes = &target;
+	call_send(call, reply);
+	obstack_free(&arena, NULL);
+}
+
+void call_send_target(struct service_call *call, bool last)
+{
+	Pp__Reply reply = PP__REPLY__INIT;
+	reply.last = last;
+	call_send_with_target(call, &reply);
+}
+
+void call_send_notice(struct service_call *call, const char *notice)
+{
+	Pp__Reply reply = PP__REPLY__INIT;
+	reply.notice = (char *)notice;
+	call_send(call, &reply);
+}
+
+void call_fail(struct service_call *call, Pp__Error__Code code, const char *format, ...)
+{
+	char text[MESSAGE_SIZE];
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	Pp__Error error = PP__ERROR__INIT;
+	error.message = collect_keep_text(text, sizeof(text));
+	error.code = code;
+	Pp__Reply reply = PP__REPLY__INIT;
+	reply.last = true;
+	reply.error = &error;
+	call_send(call, &reply);
+	free(error.message);
+}
+
+bool caller_may_see(const struct caller *caller, const struct process *process)
+{
+	return process->user && (caller->sees_all || caller->uid == process->uid);
+}
+
+void call_send_list(struct service_call *call, bool last)
+{
+	struct collector *collector = call->service->collector;
+	struct obstack arena, list;
+	arena_init(&arena);
+	arena_init(&list);
+	Pp__Reply reply = PP__REPLY__INIT;
+	for (struct process *process = NULL; (process = collector_next(collector, process));) {
+		if (!caller_may_see(&call->caller, process))
+			continue;
+		obstack_ptr_grow(&list, describe(&arena, call, process));
+		reply.n_processes++;
+	}
+	reply.processes = obstack_finish(&list);
+	reply.last = last;
+	call_send(call, &reply);
+	obstack_free(&list, NULL);
+	obstack_free(&arena, NULL);
+}
