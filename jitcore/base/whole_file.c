@@ -22,7 +22,16 @@ static bool fail(struct error *error, const char *verb, const char *path)
 /* The file may be a pipe, whose size is not known. */
 static bool read_all(FILE *file, size_t limit, char **bytes, size_t *size)
 {
-	for (size_t capacity = FIRST_CAPACITY;; capacity = capacity < limit / 2 ? capacity * 2 : limit + 1) {
+	struct stat status;
+
+	if (fstat(fileno(file), &status) < 0)
+		return false;
+	if ((uint64_t)status.st_size > limit) {
+		errno = EFBIG;
+		return false;
+	}
+	for (size_t capacity = status.st_size ? (size_t)status.st_size + 1 : FIRST_CAPACITY;;
+	     capacity = capacity < limit / 2 ? capacity * 2 : limit + 1) {
 		char *grown = realloc(*bytes, capacity);
 
 		if (!grown)
@@ -45,7 +54,11 @@ void *whole_file_read(const char *path, size_t limit, size_t *size, struct error
 
 	*size = 0;
 	if (!file || !read_all(file, limit, &bytes, size)) {
-		fail(error, "read", path);
+		if (errno == EFBIG)
+			error_set(error, ERROR_ARGUMENT, "%s is larger than the limit of %zu MB", path,
+			          limit >> 20);
+		else
+			fail(error, "read", path);
 		free(bytes);
 		bytes = NULL;
 	}
@@ -90,23 +103,36 @@ char *whole_file_target(const char *path, const char *magic, struct error *error
 		error_set(error, ERROR_ARGUMENT, "%s holds something else, and will not be replaced", path);
 		return NULL;
 	}
-	char *target = absolute_path(path);
+	char *target = eaccess(path, W_OK) == 0 || errno == ENOENT ? absolute_path(path) : NULL;
 	if (!target)
 		fail(error, "write", path);
 	return target;
 }
 
+/* Its owner is kept where this process may give a file away, and its permissions always. */
+static bool inherit_access(int fd, const char *old_path)
+{
+	struct stat old;
+
+	if (stat(old_path, &old) < 0)
+		return true;
+	return (fchown(fd, old.st_uid, old.st_gid) == 0 || errno == EPERM || errno == EINVAL) &&
+	       fchmod(fd, old.st_mode & ACCESSPERMS) == 0;
+}
+
 bool whole_file_replace(const char *path, const char *magic, const void *bytes, size_t size,
                         struct error *error)
 {
-	char *target = whole_file_target(path, magic, error), draft[PATH_MAX + 32];
+	char *target = whole_file_target(path, magic, error), draft[PATH_MAX + 40];
 
 	if (!target)
 		return false;
 	/* Not mkstemp(), which would ignore the umask. */
-	snprintf(draft, sizeof(draft), "%s.%" PRIx64 ".tmp", target, clock_ns() ^ (uint64_t)getpid() << 40);
+	snprintf(draft, sizeof(draft), "%.*s/pitchpipe-%" PRIx64 ".tmp", (int)(strrchr(target, '/') - target),
+	         target, clock_ns() ^ (uint64_t)getpid() << 40);
 	FILE *file = fopen(draft, "wxe");
-	bool is_written = file && fwrite(bytes, 1, size, file) == size && fflush(file) == 0 &&
+	bool is_written = file && inherit_access(fileno(file), target) &&
+	                  fwrite(bytes, 1, size, file) == size && fflush(file) == 0 &&
 	                  fsync(fileno(file)) == 0 && rename(draft, target) == 0;
 	if (!is_written)
 		fail(error, "write", path);

@@ -14,6 +14,6 @@ void *whole_file_read(const char *path, size_t limit, size_t *size, struct error
  */
 char *whole_file_target(const char *path, const char *magic, struct error *error);
 
-/* Checks as above. A reader finds the old file or the new one, never a part. */
+/* Checks as above. A reader finds the old file or the new one, never a part. It keeps its permissions. */
 bool whole_file_replace(const char *path, const char *magic, const void *bytes, size_t size,
                         struct error *error);

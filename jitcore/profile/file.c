@@ -189,7 +189,7 @@ static void get_set(struct reader *in, struct profile_set *set)
 		get_profile(in, set, &scratch, words, &method.profile);
 		if (!in->fault && expect(in, !i || strcmp(set->methods[i - 1].name, method.name) < 0,
 		                         "methods are out of order"))
-			profile_set_add_from(set, set, &method);
+			profile_set_add(set, &method, NULL, NULL);
 		arena_reset(&scratch);
 	}
 	expect(in, !in->left, "there are bytes after the last method");
@@ -197,27 +197,55 @@ static void get_set(struct reader *in, struct profile_set *set)
 	free(words);
 }
 
-bool profile_file_decode(const void *bytes, size_t size, const char *label, struct profile_set *set,
-                         struct error *error)
+/* An editor or a shell may add a line end. */
+static bool is_blank(const char *text, size_t size)
 {
-	struct reader in = {.at = bytes, .left = size};
-	const char *magic = take(&in, MAGIC_SIZE);
+	while (size && (text[size - 1] == '\n' || text[size - 1] == '\r'))
+		size--;
+	return !size;
+}
 
+static bool refuse_as_text(const char *label, const char *symptom, struct error *error)
+{
+	return error_set(error, ERROR_ARGUMENT,
+	                 "%s is damaged: %s; a profile is binary, and must not be edited or copied as text",
+	                 label, symptom);
+}
+
+/* Reads up to the runs, and leaves `*size` without any line ends that follow the trailer. */
+static bool get_header(struct reader *in, size_t *size, const char *label, struct error *error)
+{
+	const char *start = in->at, *magic = take(in, MAGIC_SIZE);
+
+	if (magic && memcmp(magic, "\xef\xbb\xbf" PROFILE_FILE_MAGIC, MAGIC_SIZE) == 0)
+		return refuse_as_text(label, "it starts with a byte order mark", error);
 	if (!magic || memcmp(magic, PROFILE_FILE_MAGIC, MAGIC_SIZE) != 0)
-		return error_set(error, ERROR_ARGUMENT, "%s is %s", label, size ? "not a profile" : "empty");
-	uint32_t version = get_word(&in), stated_size = get_word(&in);
+		return error_set(error, ERROR_ARGUMENT, "%s is %s", label, *size ? "not a profile" : "empty");
+	uint32_t version = get_word(in), stated_size = get_word(in);
 	if (version > PROFILE_FILE_VERSION)
 		return error_set(error, ERROR_ARGUMENT,
 		                 "%s is a profile of version %u, and this release reads up to version %d",
 		                 label, version, PROFILE_FILE_VERSION);
-	if (in.left < WORD || size < stated_size)
+	if (in->left < WORD || *size < stated_size)
 		return error_set(error, ERROR_ARGUMENT, "%s is damaged: it is cut short, at %zu bytes", label,
-		                 size);
+		                 *size);
+	size_t extra = *size - stated_size;
+	if (extra > in->left - WORD || !is_blank(start + stated_size, extra))
+		return refuse_as_text(label, "it is longer than it says", error);
+	*size = stated_size;
+	in->left -= extra;
+	return version || error_set(error, ERROR_ARGUMENT, "%s is damaged: its version is 0", label);
+}
 
+bool profile_file_decode(const void *bytes, size_t size, const char *label, struct profile_set *set,
+                         struct error *error)
+{
+	struct reader in = {.at = bytes, .left = size};
+
+	if (!get_header(&in, &size, label, error))
+		return false;
 	struct reader trailer = {.at = in.at + in.left - WORD, .left = WORD};
 	in.left -= WORD;
-	expect(&in, version != 0, "its version is 0");
-	expect(&in, size == stated_size, "it is longer than it says");
 	if (expect(&in, get_word(&trailer) == checksum(bytes, size - WORD), "its checksum is wrong"))
 		get_set(&in, set);
 	if (set->has_failed)

@@ -92,13 +92,18 @@ void profile_set_add(struct profile_set *set, const struct named_profile *method
 		set->has_failed = true;
 		return;
 	}
-	for (uint32_t i = 0; i < copy.profile.entry_count; i++) {
+	uint32_t last = 0, translated = 0; /* most samples hold one class */
+	for (uint32_t i = 0; translate && i < copy.profile.entry_count; i++) {
 		const struct profile_entry *entry = &copy.profile.schema[i];
 		uint32_t *words = (uint32_t *)copy.profile.data + entry->place;
 
-		for (uint32_t word = 0; word < entry->count; word++)
-			if (profile_word_is_class(entry->kind, word) && words[word] >= PROFILE_FIRST_CLASS)
-				words[word] = translate(set, words[word], context);
+		for (uint32_t word = 0; word < entry->count; word++) {
+			if (!profile_word_is_class(entry->kind, word) || words[word] < PROFILE_FIRST_CLASS)
+				continue;
+			if (words[word] != last)
+				translated = translate(set, last = words[word], context);
+			words[word] = translated;
+		}
 	}
 	set->methods[set->method_count++] = copy;
 }

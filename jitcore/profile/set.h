@@ -36,7 +36,7 @@ uint32_t profile_set_class(struct profile_set *set, const char *name);
  */
 typedef uint32_t class_translator(struct profile_set *set, uint32_t class, const void *context);
 
-/* Copies the method. */
+/* Copies the method. Without `translate`, its classes have the set's numbers already. */
 void profile_set_add(struct profile_set *set, const struct named_profile *method, class_translator *translate,
                      const void *context);
 

@@ -15,8 +15,8 @@ bool recorder_open(const char *path, const struct runtime_layout *layout, struct
 {
 	union {
 		struct recording_header header;
-		uint64_t padding;
-	} start = {0};
+		uint64_t padding[(sizeof(struct recording_header) + 7) / 8];
+	} start = {.padding = {0}};
 
 	memcpy(start.header.magic, RECORDING_MAGIC, sizeof(start.header.magic));
 	start.header.fingerprint = recording_fingerprint();

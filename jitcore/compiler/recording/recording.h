@@ -59,3 +59,19 @@ static inline const uint8_t *recorded_image(const struct recorded_compilation *c
 {
 	return (const uint8_t *)recorded_name(compilation) + recording_padded(compilation->name_size);
 }
+
+static inline const struct recorded_query *recorded_queries(const struct recorded_compilation *compilation)
+{
+	return (const void *)(recorded_image(compilation) + recording_padded(compilation->image_size));
+}
+
+static inline const struct recorded_query *recorded_next_query(const struct recorded_query *query)
+{
+	return (const void *)((const char *)query + query->size);
+}
+
+/* Whether the parts, queries and spans fill the compilation exactly. The functions above rely on that. */
+bool recorded_parts_fit(const struct recorded_compilation *compilation);
+
+/* Copies the answer, with its spans pointing into the recording. */
+void recorded_answer(const struct recorded_query *query, void *answer);

@@ -25,7 +25,8 @@ static bool check_compilations(struct recording *recording, size_t file_size, co
 		if (recording->is_cut_short)
 			break;
 		if (compilation->size < sizeof(*compilation) ||
-		    compilation->checksum != recording_checksum(compilation))
+		    compilation->checksum != recording_checksum(compilation) ||
+		    !recorded_parts_fit(compilation))
 			return error_set(error, ERROR_ARGUMENT, "%s is damaged at byte %zu", path,
 			                 recording->size);
 		recording->size += compilation->size;
@@ -33,22 +34,29 @@ static bool check_compilations(struct recording *recording, size_t file_size, co
 	return true;
 }
 
+bool recording_decode(void *bytes, size_t size, const char *label, struct recording *recording,
+                      struct error *error)
+{
+	struct recording_header *header = bytes;
+
+	*recording = (struct recording){.header = header};
+	if (size < recording_padded(sizeof(*header)) ||
+	    memcmp(header->magic, RECORDING_MAGIC, sizeof(header->magic)) != 0)
+		return error_set(error, ERROR_ARGUMENT, "%s is not a recording", label);
+	if (header->fingerprint != recording_fingerprint())
+		return error_set(error, ERROR_ARGUMENT,
+		                 "%s was recorded by a build with other queries; record it again", label);
+	return check_compilations(recording, size, label, error);
+}
+
 bool recording_read(const char *path, struct recording *recording, struct error *error)
 {
 	size_t size;
-	struct recording_header *header = whole_file_read(path, RECORDING_LIMIT, &size, error);
+	void *bytes = whole_file_read(path, RECORDING_LIMIT, &size, error);
 
-	*recording = (struct recording){.header = header};
-	if (!header)
-		return false;
-	if (size < sizeof(*header) || memcmp(header->magic, RECORDING_MAGIC, sizeof(header->magic)) != 0)
-		error_set(error, ERROR_ARGUMENT, "%s is not a recording", path);
-	else if (header->fingerprint != recording_fingerprint())
-		error_set(error, ERROR_ARGUMENT,
-		          "%s was recorded by a build with other queries; record it again", path);
-	else if (check_compilations(recording, size, path, error))
+	if (bytes && recording_decode(bytes, size, path, recording, error))
 		return true;
-	free(header);
+	free(bytes);
 	return false;
 }
 
@@ -76,7 +84,7 @@ static const struct recorded_query *find(struct replayer *replayer, enum query q
 		const struct recorded_query *candidate =
 		        replayer->next == replayer->end ? replayer->first : replayer->next;
 
-		replayer->next = after(candidate, candidate->size);
+		replayer->next = recorded_next_query(candidate);
 		if (candidate->query == query &&
 		    memcmp(&candidate->question, question, sizeof(*question)) == 0)
 			return candidate;
@@ -88,16 +96,8 @@ static const struct recorded_query *find(struct replayer *replayer, enum query q
 static handle ask(struct compiler_host *host, enum query query, const struct question *question, void *answer)
 {
 	const struct recorded_query *recorded = find((struct replayer *)host, query, question);
-	const struct query_shape *shape = &query_shapes[query];
-	const void *part = after(recorded, sizeof(*recorded));
-	struct span *spans = memcpy(answer, part, shape->answer_size);
 
-	part = after(part, shape->answer_size);
-	for (uint32_t i = 0; i < shape->span_count; i++) {
-		if (spans[i].data)
-			spans[i].data = part;
-		part = after(part, spans[i].size);
-	}
+	recorded_answer(recorded, answer);
 	return recorded->failure;
 }
 
@@ -106,7 +106,7 @@ enum replay_result replay_compilation(const struct recording *recording,
                                       struct code_image *image)
 {
 	struct replayer replayer = {.host = {.ask = ask},
-	                            .first = after(recorded_image(compilation), compilation->image_size),
+	                            .first = recorded_queries(compilation),
 	                            .end = after(compilation, compilation->size),
 	                            .query_count = compilation->query_count};
 	struct error ignored;

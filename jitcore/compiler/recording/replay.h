@@ -9,7 +9,12 @@ struct recording {
 	bool is_cut_short;               /* as when the program was killed */
 };
 
-/* Checks every compilation's checksum. Past that, a recording is trusted as the runtime's answers are. */
+/*
+ * Checks every compilation's checksum and sizes. What the answers say is trusted, as the runtime's are. The
+ * bytes, aligned as by malloc(), become the header.
+ */
+bool recording_decode(void *bytes, size_t size, const char *label, struct recording *recording,
+                      struct error *error);
 bool recording_read(const char *path, struct recording *recording, struct error *error);
 
 /* The first for NULL; NULL after the last. */
