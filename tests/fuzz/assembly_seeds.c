@@ -12,6 +12,14 @@ enum { DAMAGED_COPIES = 6, CHANGES_PER_COPY = 12 };
 __attribute__((weak)) size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed);
 
+/* The leak checker does not look in arenas, and the collector must find every local on the real stack. */
+const char *__asan_default_options(void); /* NOLINT(bugprone-reserved-identifier) */
+__attribute__((visibility("default"))) const char *
+__asan_default_options(void) /* NOLINT(bugprone-reserved-identifier) */
+{
+	return "detect_leaks=0:detect_stack_use_after_return=0";
+}
+
 static size_t below(size_t limit, unsigned *seed)
 {
 	return (size_t)rand_r(seed) % limit;
