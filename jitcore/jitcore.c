@@ -3,6 +3,7 @@
 #include "jitcore/pitch/pitch.h"
 #include "jitcore/runtime/boundary.h"
 #include "jitcore/runtime/corlib.h"
+#include "jitcore/runtime/failure.h"
 #include "jitcore/runtime/handles.h"
 #include "jitcore/runtime/host_call.h"
 #include "jitcore/runtime/interop/symbols.h"
@@ -100,12 +101,12 @@ static bool run_managed(void (*function)(void *), void *argument, struct jitcore
 	struct error error;
 
 	if (!check_started(&error) || !thread_enter(&entry, &error)) {
-		runtime_describe_error(&error, failure);
+		failure_from_error(&error, failure);
 		return false;
 	}
 	struct object *exception = invoke_protected(function, argument);
 	if (exception)
-		runtime_describe_failure(exception, failure);
+		failure_from_exception(exception, failure);
 	thread_leave(&entry);
 	return !exception;
 }

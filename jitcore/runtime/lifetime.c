@@ -5,6 +5,7 @@
 #include "jitcore/runtime/boundary.h"
 #include "jitcore/runtime/corlib.h"
 #include "jitcore/runtime/delegates.h"
+#include "jitcore/runtime/failure.h"
 #include "jitcore/runtime/handles.h"
 #include "jitcore/runtime/invoke.h"
 #include "jitcore/runtime/open_streams.h"
@@ -13,15 +14,11 @@
 #include "jitcore/runtime/threading/threading.h"
 #include "jitcore/runtime/throw.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 _Atomic int runtime_exit_code;
 _Atomic bool runtime_is_shutting_down;
 struct runtime_counters runtime_counters;
-
-static const char EXITED[] = "The program called Environment.Exit.";
 
 static struct jitcore_hooks hooks;
 static struct assembly *_Atomic entry_assembly;
@@ -115,102 +112,9 @@ void runtime_exit(int exit_code)
 		thread_end_blocking();
 		runtime_is_shutting_down = false;
 	}
-	struct object *exception = exception_new_urgent("SystemException", EXITED);
+	struct object *exception = exception_new_urgent("SystemException", FAILURE_EXITED);
 	thread_current()->runtime.abandonment = ABANDON_EXIT;
 	rethrow_exception(exception);
-}
-
-static void fill_failure(struct jitcore_failure *failure, const char *type, const char *message,
-                         const char *stack, const char *text)
-{
-	*failure =
-	        (struct jitcore_failure){.type = "System.OutOfMemoryException", .message = "", .stack = ""};
-	failure->text = failure->type;
-	if (asprintf(&failure->storage, "%s%c%s%c%s%c%s", type, 0, message, 0, stack, 0, text) < 0) {
-		failure->storage = NULL;
-		return;
-	}
-	failure->type = failure->storage;
-	failure->message = strchr(failure->type, 0) + 1;
-	failure->stack = strchr(failure->message, 0) + 1;
-	failure->text = strchr(failure->stack, 0) + 1;
-}
-
-static void fill_plain_failure(struct jitcore_failure *failure, const char *type, const char *message)
-{
-	char text[1024];
-
-	snprintf(text, sizeof text, "%s: %s", type, message);
-	fill_failure(failure, type, message, "", text);
-}
-
-void runtime_describe_error(const struct error *error, struct jitcore_failure *failure)
-{
-#define AS_NAME(name, space, exception) [ERROR_##name] = space "." exception,
-	static const char *const names[] = {[ERROR_NONE] = "System.Exception", ERROR_KINDS(AS_NAME)};
-#undef AS_NAME
-
-	fill_plain_failure(failure, names[error->kind], error->message);
-}
-
-struct text_query {
-	struct object *object;
-	const char *owner, *method;
-	const char *text;
-};
-
-static void run_text_query(void *argument)
-{
-	struct text_query *query = argument;
-	struct string *text = NULL;
-
-	if (!type_is_assignable(object_type(query->object), corlib_type("System", query->owner)))
-		return;
-	invoke_virtual(corlib_method("System", query->owner, query->method), query->object, NULL, &text);
-	query->text = string_to_utf8(text);
-}
-
-/* NULL if the method gives null, throws, or is not the object's. */
-static const char *ask_text(struct object *object, const char *owner, const char *method)
-{
-	struct text_query query = {object, owner, method, NULL};
-
-	invoke_protected(run_text_query, &query);
-	return query.text;
-}
-
-static void describe_exception(struct object *exception, struct jitcore_failure *failure)
-{
-	const char *message = ask_text(exception, "Exception", "get_Message");
-	const char *stack = ask_text(exception, "Exception", "get_StackTrace");
-	const char *text = ask_text(exception, "Object", "ToString");
-	char type[512];
-
-	type_format(object_type(exception), type, sizeof type);
-	if (text)
-		fill_failure(failure, type, message ? message : "", stack ? stack : "", text);
-	else
-		fill_plain_failure(failure, type, message ? message : "");
-}
-
-void runtime_describe_failure(struct object *exception, struct jitcore_failure *failure)
-{
-	struct per_thread *state = &thread_current()->runtime;
-
-	if (state->abandonment == ABANDON_EXIT) {
-		fill_failure(failure, "", EXITED, "", EXITED);
-		failure->kind = JITCORE_EXITED;
-		failure->exit_code = runtime_exit_code;
-	} else if (state->abandonment == ABANDON_STACK_OVERFLOW) {
-		fill_plain_failure(failure, "System.StackOverflowException", "The stack overflowed.");
-		failure->kind = JITCORE_STACK_OVERFLOW;
-	} else {
-		heap_open_reserve();
-		describe_exception(exception, failure);
-		heap_close_reserve();
-	}
-	if (!state->boundary)
-		state->abandonment = ABANDON_NONE;
 }
 
 void runtime_report_unhandled(struct object *exception)
@@ -219,7 +123,7 @@ void runtime_report_unhandled(struct object *exception)
 
 	if (!thread_current()->runtime.abandonment)
 		invoke_protected(raise_unhandled, exception);
-	runtime_describe_failure(exception, &failure);
+	failure_from_exception(exception, &failure);
 	if (failure.kind == JITCORE_EXCEPTION && hooks.unhandled_exception) {
 		thread_begin_blocking();
 		hooks.unhandled_exception(hooks.context, &failure);

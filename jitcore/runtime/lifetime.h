@@ -28,14 +28,9 @@ struct runtime_counters {
 extern struct runtime_counters runtime_counters;
 
 /* For the embedder's API. */
-struct jitcore_failure;
 struct jitcore_hooks;
 void runtime_set_hooks(const struct jitcore_hooks *given);
 void runtime_report_fatal(const char *message); /* only calls the hook */
 
 /* Runs Main, waits for foreground threads and runs the ProcessExit handlers. Throws what leaves Main. */
 int runtime_run_main(struct assembly *assembly, int count, const char *const *arguments);
-
-/* Describes what left a call from C. After the outermost call, this also ends the thread's abandonment. */
-void runtime_describe_failure(struct object *exception, struct jitcore_failure *failure);
-void runtime_describe_error(const struct error *error, struct jitcore_failure *failure); /* any thread */
