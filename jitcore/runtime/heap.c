@@ -15,6 +15,7 @@
 #include <gc/gc_inline.h>
 #include <gc/gc_mark.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/param.h>
 
 /*
@@ -33,7 +34,7 @@ enum { HIGH_PERCENT = 20, LOW_PERCENT = 5 };
 /* The largest size of which libgc hands out a list. */
 enum { MOST_MEDIUM_BYTES = HEAP_BLOCK_BYTES / 2 - HEAP_GRANULE };
 
-enum { URGENT_RESERVE = 1 << 20, BYTES_BETWEEN_CHECKS = 64 << 10 };
+enum { URGENT_RESERVE = 1 << 20, BYTES_BETWEEN_CHECKS = 64 << 10, LEAST_BYTES_TO_RETURN = 4 << 20 };
 
 static _Atomic unsigned pace;
 static GC_on_collection_event_proc stop_and_start_threads;
@@ -134,10 +135,26 @@ static void GC_CALLBACK on_collection_event(GC_EventType event)
 		set_pace(pace - 1);
 }
 
-bool heap_init(struct error *error)
+static bool check_libgc_is_ours(struct error *error)
 {
+	/* libgc reads these itself, and would then free live objects or take the runtime's faults. */
+	static const char *const unusable[] = {"GC_ENABLE_INCREMENTAL", "GC_FIND_LEAK"};
+
 	if (GC_is_init_called())
 		return error_set(error, ERROR_NOT_SUPPORTED, "the host program already uses libgc");
+	for (size_t i = 0; i < sizeof unusable / sizeof *unusable; i++)
+		if (getenv(unusable[i]))
+			return error_set(error, ERROR_NOT_SUPPORTED,
+			                 "%s selects a mode of libgc that the runtime cannot use: unset it",
+			                 unusable[i]);
+	return true;
+}
+
+bool heap_init(struct error *error)
+{
+	if (!check_libgc_is_ours(error))
+		return false;
+
 	GC_set_warn_proc(GC_ignore_warn_proc);
 	GC_set_no_dls(true);
 	GC_set_all_interior_pointers(true);
@@ -291,5 +308,12 @@ size_t heap_scanned_size(const void *object)
 void heap_collect(void)
 {
 	GC_gcollect();
+	/* libgc unmaps a block two collections after freeing it at the soonest, and an idle program has none.
+	 */
+	if (GC_get_free_bytes() > GC_get_heap_size() / 2 + LEAST_BYTES_TO_RETURN) {
+		GC_gcollect();
+		GC_gcollect_and_unmap();
+	}
+
 	finalizer_poll();
 }

@@ -443,8 +443,7 @@ bool suspend_start_collector(struct error *error)
 			return error_set(error, ERROR_ARGUMENT, "signal %d cannot be used to stop threads",
 			                 numbers[i]);
 	}
-	if (GC_is_init_called())
-		return error_set(error, ERROR_NOT_SUPPORTED, "the process already uses libgc");
+
 	current.process = getpid();
 	/* Before libgc's own, so that a fork takes libgc's lock first, as a collection does. */
 	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);

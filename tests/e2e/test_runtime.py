@@ -101,3 +101,24 @@ def test_mcs_writes_the_same_bytes_as_under_mono(sandbox):
     sandbox.run_managed(MCS, "-optimize+", "-out:ours/phases.exe", source)
     sandbox.run("mono", MCS, "-optimize+", "-out:mono/phases.exe", source)
     assert (sandbox.dir / "ours/phases.exe").read_bytes() == (sandbox.dir / "mono/phases.exe").read_bytes()
+
+
+@pytest.mark.parametrize("variable", ["GC_ENABLE_INCREMENTAL", "GC_FIND_LEAK"])
+def test_an_unusable_mode_of_libgc_is_refused(sandbox, variable):
+    result = sandbox.run_managed(workload("ledger"), env={variable: "1"}, check=False)
+    assert result.returncode and f"{variable} selects a mode" in result.stderr
+
+
+def test_an_explicit_collection_returns_an_emptied_heap(sandbox):
+    result = run_main(sandbox, """
+        var filler = new Thread(() => { for (int i = 0; i < kept.Length; i++) kept[i] = new byte[100]; });
+        filler.Start();
+        filler.Join();
+        long full = Resident();
+        Array.Clear(kept, 0, kept.Length);
+        GC.Collect();
+        Console.Write((full - Resident()) >> 20);""", members="""
+        static object[] kept = new object[500000];
+        static long Resident() =>
+            long.Parse(System.IO.File.ReadAllText("/proc/self/statm").Split(' ')[1]) * Environment.SystemPageSize;""")
+    assert int(result.stdout) > 40, "megabytes returned, of 61"
