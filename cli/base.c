@@ -1,6 +1,5 @@
 #include "cli/base.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -11,9 +10,10 @@ void (*die_hook)(void);
 __attribute__((format(printf, 1, 0))) static void report(const char *format, va_list arguments)
 {
 	char line[2048];
+	struct builder safe = {0};
 	vsnprintf(line, sizeof(line), format, arguments);
-	text_disarm(line);
-	fprintf(stderr, "pitchpipe: %s\n", line);
+	fprintf(stderr, "pitchpipe: %s\n", text_add_disarmed(&safe, line));
+	builder_fini(&safe);
 }
 
 void die(enum exit_status status, const char *format, ...)
@@ -37,19 +37,27 @@ void notice(const char *format, ...)
 
 void *allocated(void *pointer)
 {
-	if (!pointer)
-		die(EXIT_BROKEN, "out of memory");
-	return pointer;
+	if (pointer)
+		return pointer;
+	if (die_hook)
+		die_hook();
+	fputs("pitchpipe: out of memory\n", stderr);
+	_Exit(EXIT_BROKEN); /* The exit handlers need memory, and belong to the main thread. */
+}
+
+char *text_vprintf(const char *format, va_list arguments)
+{
+	char *text = NULL;
+	return allocated(vasprintf(&text, format, arguments) < 0 ? NULL : text);
 }
 
 char *text_printf(const char *format, ...)
 {
-	char *text = NULL;
 	va_list arguments;
 	va_start(arguments, format);
-	int length = vasprintf(&text, format, arguments);
+	char *text = text_vprintf(format, arguments);
 	va_end(arguments);
-	return allocated(length < 0 ? NULL : text);
+	return text;
 }
 
 const char *environment(const char *name, const char *otherwise)

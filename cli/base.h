@@ -2,6 +2,7 @@
 #ifndef CLI_BASE_H
 #define CLI_BASE_H
 
+#include <stdarg.h>
 #include <stddef.h>
 
 #define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
@@ -22,9 +23,10 @@ void notice(const char *format, ...) PRINTF_LIKE(1);
 extern void (*die_hook)(void);
 
 /* Returns its argument, or fails for lack of memory if that is NULL. */
-void *allocated(void *pointer);
+void *allocated(void *pointer) __attribute__((returns_nonnull));
 /* The caller frees the result. */
 char *text_printf(const char *format, ...) PRINTF_LIKE(1);
+char *text_vprintf(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 
 /* The variable's value, unless that is missing or empty. */
 const char *environment(const char *name, const char *otherwise);

@@ -1,26 +1,37 @@
 #include "cli/board.h"
 
 #include <math.h>
-#include <time.h>
 
-#include "cli/series.h"
+#include "cli/base.h"
 #include "daemon/service/convert.h"
+
+static void add_to_key(struct builder *key, const char *part)
+{
+	builder_bytes(key, part, strlen(part) + 1);
+}
 
 static struct board_row *row_for(struct board *board, const Pp__Series *series)
 {
-	char *tags = series_tags(series, NULL, '\n');
-	char *key = text_printf("%d\n%s\n%s\n%s\n%s\n%s", series->origin, series->provider, series->name,
-	                        series->meter_tags, series->instrument_tags, tags);
-	free(tags);
-	struct board_row *row;
-	HASH_FIND_STR(board->rows, key, row);
-	if (row) {
-		free(key);
-		return row;
+	struct builder *key = &board->key;
+	key->size = 0;
+	builder_u8(key, (uint8_t)series->origin);
+	add_to_key(key, series->provider);
+	add_to_key(key, series->name);
+	add_to_key(key, series->meter_tags);
+	add_to_key(key, series->instrument_tags);
+	for (size_t i = 0; i < series->n_tags; i++) {
+		add_to_key(key, series->tags[i]->key);
+		add_to_key(key, series->tags[i]->value);
 	}
-	row = allocated(calloc(1, sizeof(*row)));
-	row->key = key;
-	HASH_ADD_KEYPTR(hh, board->rows, key, strlen(key), row);
+	const uint8_t *bytes = allocated(key->failed ? NULL : key->data);
+	struct board_row *row;
+	HASH_FIND(hh, board->rows, bytes, key->size, row);
+	if (row)
+		return row;
+	row = allocated(calloc(1, sizeof(*row) + key->size));
+	memcpy(row->key, bytes, key->size);
+	HASH_ADD_KEYPTR(hh, board->rows, row->key, key->size, row);
+	board->has_new_rows = true;
 	return row;
 }
 
@@ -76,17 +87,17 @@ static int compare_rows(const struct board_row *a, const struct board_row *b)
 	if (order ||
 	    (a->series->origin == PP__SERIES__ORIGIN__CATALOGUE && a->series->origin == b->series->origin))
 		return order;
-	return strcmp(a->key, b->key);
+	order = memcmp(a->key, b->key, a->hh.keylen < b->hh.keylen ? a->hh.keylen : b->hh.keylen);
+	return order ? order : (int)a->hh.keylen - (int)b->hh.keylen;
 }
 
 static void drop(struct board *board, struct board_row *row)
 {
 	HASH_DEL(board->rows, row);
-	free(row->key);
 	free(row);
 }
 
-bool board_update(struct board *board, const Pp__Reply *reply, double now)
+bool board_update(struct board *board, const Pp__Reply *reply)
 {
 	struct board_row *row;
 	struct board_row *next;
@@ -99,9 +110,10 @@ bool board_update(struct board *board, const Pp__Reply *reply, double now)
 	if (reply->n_processes) {
 		pp__reply__free_unpacked(board->latest, NULL);
 		board->latest = message_copy(&reply->base);
+		board->received_ns = monotonic_now_ns();
 		const Pp__Process *process = board_process(board);
 		for (size_t i = 0; i < process->n_series; i++)
-			take_series(board, process->series[i], now);
+			take_series(board, process->series[i], process->uptime_seconds);
 	}
 	bool any_due = false;
 	HASH_ITER(hh, board->rows, row, next)
@@ -114,7 +126,9 @@ bool board_update(struct board *board, const Pp__Reply *reply, double now)
 			step(board, row);
 		any_due |= row->due;
 	}
-	HASH_SORT(board->rows, compare_rows);
+	if (board->has_new_rows)
+		HASH_SORT(board->rows, compare_rows);
+	board->has_new_rows = false;
 	return any_due;
 }
 
@@ -123,9 +137,10 @@ void board_fini(struct board *board)
 	while (board->rows)
 		drop(board, board->rows);
 	pp__reply__free_unpacked(board->latest, NULL);
+	builder_fini(&board->key);
 }
 
-double monotonic_seconds(void)
+double board_age(const struct board *board, const struct board_row *row)
 {
-	return (double)monotonic_now_ns() / 1e9;
+	return row->series->age_seconds + (double)(monotonic_now_ns() - board->received_ns) / 1e9;
 }

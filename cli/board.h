@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <uthash.h>
 
+#include "proto/bytes.h"
 #include "proto/control.pb-c.h"
 
 enum { BOARD_HISTORY = 24 };
@@ -20,26 +21,31 @@ struct board_row {
 	double history[BOARD_HISTORY]; /* oldest first: a total's rate, or a gauge's level */
 	size_t history_count;
 
-	char *key;
 	bool has_step;
 	double step_value;
-	double step_at; /* the sample times of the last step and of the last value seen */
+	double step_at; /* the process's uptime at the last step, and at the last value seen */
 	double sample_at;
 	UT_hash_handle hh;
+	char key[];
 };
 
 /* Starts zeroed, but for the interval. */
 struct board {
 	double interval_seconds;
 	Pp__Reply *latest;
+	uint64_t received_ns; /* when that came, on the monotonic clock */
+	struct builder key;   /* scratch */
+	bool has_new_rows;
 	struct board_row *rows; /* by provider, then by name */
 };
 
 /*
- * Takes a reply that came at `now`, in seconds on a monotonic clock. The last reply makes due whatever has
- * not been reported yet. Returns whether any row is due.
+ * Returns whether any row is due. The last reply makes due whatever has not been reported yet.
+ * Times are the sender's, so neither a step of the wall clock nor a backlog of replies changes a rate.
  */
-bool board_update(struct board *board, const Pp__Reply *reply, double now);
+bool board_update(struct board *board, const Pp__Reply *reply);
+/* Seconds since the row's last value was sampled. */
+double board_age(const struct board *board, const struct board_row *row);
 void board_fini(struct board *board);
 
 /* NULL before the first sample. */
@@ -52,7 +58,5 @@ static inline struct board_row *board_next(const struct board_row *row)
 {
 	return row->hh.next;
 }
-
-double monotonic_seconds(void);
 
 #endif

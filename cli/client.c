@@ -1,27 +1,45 @@
 #include "cli/client.h"
 
-#include <libgen.h>
 #include <math.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "cli/launch.h"
-#include "cli/link.h"
+#include "cli/output.h"
+#include "cli/route.h"
+#include "cli/signals.h"
 #include "daemon/service/convert.h"
+
+/* Longer than a collector waits for a target, so that its own error, which names the cause, comes first. */
+enum { PATIENCE_SECONDS = 40 };
+/* A stream is called silent after this many intervals, and this many seconds more. */
+enum { SILENT_INTERVALS = 2, SILENT_SECONDS = 3 };
 
 struct client {
 	const struct options *options;
 	const struct exchange *exchange;
 	Pp__Request request;
 	struct event_base *base;
-	struct link *link;
+	unsigned silent_seconds; /* ticks since the last reply, so that a stalled output does not count */
+	bool told_of_silence;
+	bool saw_reply;
 	bool saw_process;
 	bool target_exited;
 	bool saw_last;
 	char *error;
 	enum exit_status error_status;
 };
+
+/* At file scope, so that however the program ends, its sessions in the target are stopped. */
+static struct link *open_link;
+
+static void close_link(void)
+{
+	struct link *link = open_link;
+	open_link = NULL;
+	if (link)
+		link->close(link);
+}
 
 Pp__Request request_for(Pp__Request__Verb verb)
 {
@@ -77,9 +95,36 @@ static void start_countdown(struct client *client)
 		event_base_once(client->base, -1, EV_TIMEOUT, on_stop, client, &duration);
 }
 
+static void tell(const char *message)
+{
+	if (!screen_notice(message))
+		notice("%s", message);
+}
+
+static void on_tick(evutil_socket_t unused, short what, void *context)
+{
+	(void)unused, (void)what;
+	struct client *client = context;
+	double silence = ++client->silent_seconds;
+	if (!client->saw_reply && !client->request.await_target && silence >= PATIENCE_SECONDS)
+		stop_with_error(
+		        client, EXIT_REFUSED,
+		        text_printf("no answer has come in %d s: is the daemon stopped?", PATIENCE_SECONDS));
+	if (client->saw_reply && !client->told_of_silence &&
+	    client->request.verb == PP__REQUEST__VERB__WATCH &&
+	    silence > SILENT_INTERVALS * client->options->interval_seconds + SILENT_SECONDS) {
+		client->told_of_silence = true;
+		tell("no samples are coming: the process or the daemon is stopped, or nothing chosen is "
+		     "published");
+	}
+	if (silence > 1)
+		screen_refresh(); /* for the samples' ages */
+}
+
 static void on_reply(void *context, const Pp__Reply *reply)
 {
 	struct client *client = context;
+	client->silent_seconds = 0;
 	if (reply->error) {
 		bool is_mistake = reply->error->code == PP__ERROR__CODE__BAD_REQUEST;
 		stop_with_error(client,
@@ -89,8 +134,12 @@ static void on_reply(void *context, const Pp__Reply *reply)
 		                text_printf("%s", reply->error->message));
 		return;
 	}
-	if (*reply->notice && !screen_notice(reply->notice))
-		notice("%s", reply->notice);
+	if (client->told_of_silence && reply->n_processes) {
+		client->told_of_silence = false;
+		screen_notice("");
+	}
+	if (*reply->notice)
+		tell(reply->notice);
 	if (is_complete(&client->request, reply))
 		client->exchange->on_reply(client->exchange->context, reply);
 	else if (reply->last)
@@ -99,8 +148,11 @@ static void on_reply(void *context, const Pp__Reply *reply)
 		stop_with_error(client, EXIT_REFUSED,
 		                text_printf("thread %u did not stop in time, so nothing was freed",
 		                            reply->pitch->unresponsive_thread));
-	if (client->request.await_target && reply->n_processes && !client->saw_process)
+	if (!client->saw_reply && request_is_stream(&client->request))
 		start_countdown(client);
+	if (reply->n_processes && *client->request.name)
+		client->request.pid = reply->processes[0]->pid; /* for attaching again */
+	client->saw_reply = true;
 	client->saw_last = reply->last;
 	client->saw_process |= reply->n_processes > 0;
 	client->target_exited = reply->target_exited;
@@ -122,99 +174,58 @@ static void on_command_gone(evutil_socket_t unused, short what, void *context)
 		                    client->options->command[0], status));
 }
 
-static void on_child_signal(evutil_socket_t signal_number, short what, void *context)
+static void open_route(struct client *client)
 {
-	(void)signal_number, (void)what;
+	open_link = route_open(
+	        &(struct link_call){client->base, client->options, &client->request, on_reply, client},
+	        &client->request);
+}
+
+/* A stopped client reads no events, which would keep its target from exiting, so it lets go meanwhile. */
+static void suspend(struct client *client)
+{
+	bool can_return = !client->request.await_target;
+	if (can_return)
+		close_link();
+	screen_leave();
+	raise(SIGSTOP);
+	if (can_return)
+		open_route(client);
+	screen_refresh();
+}
+
+static void on_signal(void *context, enum signal_kind kind)
+{
 	static const struct timeval time_for_last_sample = {.tv_usec = 500000};
 	struct client *client = context;
 	int status;
-	if (client->options->command && launch_ended(&status))
+	if (kind == SIGNAL_END)
+		event_base_loopbreak(client->base);
+	else if (kind == SIGNAL_SUSPEND)
+		suspend(client);
+	else if (client->options->command && launch_ended(&status))
 		event_base_once(client->base, -1, EV_TIMEOUT, on_command_gone, client, &time_for_last_sample);
 }
 
-/* The pid in the name of a runtime's own socket. */
-static uint32_t socket_owner(const char *path)
-{
-	static const char prefix[] = "dotnet-diagnostic-";
-	const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-	uint32_t pid = strncmp(name, prefix, strlen(prefix)) ? 0 : strtoul(name + strlen(prefix), NULL, 10);
-	if (!pid)
-		die(EXIT_BAD_ARGUMENT,
-		    "--diagnostic-port: connect takes a runtime's own socket, %sPID-KEY-socket", prefix);
-	return pid;
-}
-
-/* dotnet-counters' PATH[,listen|connect]. */
-static struct link *link_by_port(const struct link_call *call, Pp__Request *request)
-{
-	char *path = call->options->diagnostic_port;
-	char *mode = strrchr(path, ',');
-	if (mode)
-		*mode++ = '\0';
-	if (!mode || !strcasecmp(mode, "listen")) {
-		request->await_target = true;
-		struct link *link = link_direct(call, launch_folder(), path);
-		notice("waiting for a runtime started with DOTNET_DiagnosticPorts=%s", path);
-		return link;
-	}
-	if (strcasecmp(mode, "connect") != 0)
-		die(EXIT_BAD_ARGUMENT, "--diagnostic-port: expected PATH, PATH,listen or PATH,connect");
-	request->pid = socket_owner(path);
-	return link_direct(call, dirname(path), NULL);
-}
-
-static struct link *choose_link(struct client *client)
+static void run_stream(struct client *client)
 {
 	const struct options *options = client->options;
-	struct link_call call = {client->base, options, &client->request, on_reply, client};
-	if (options->url)
-		return link_http(&call);
-	if (options->diagnostic_port)
-		return link_by_port(&call, &client->request);
-	if (options->command) {
-		/* With an empty scan directory, only what dials the port is seen. */
-		client->request.await_target = true;
-		return link_direct(&call, launch_folder(), launch_port());
-	}
-	const char *scan_dir =
-	        options->scan_dir ? options->scan_dir : environment("PITCHPIPE_SCAN_DIR", NULL);
-	/* The host's own daemon would show, and pitch, processes outside the scan directory. */
-	bool may_ask_daemon = !scan_dir || options->socket || environment("PITCHPIPE_SOCKET", NULL);
-	struct link *link = may_ask_daemon && !options->direct ? link_socket(&call) : NULL;
-	return link ? link : link_direct(&call, scan_dir, NULL);
-}
-
-static void run_loop(struct client *client)
-{
-	static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGCHLD};
-	const struct options *options = client->options;
-	struct event *handlers[ARRAY_LENGTH(signals)];
-	/* Only a stream ends well when it is interrupted. */
-	size_t count = request_is_stream(&client->request) ? ARRAY_LENGTH(signals) : 0;
-	for (size_t i = 0; i < count; i++) {
-		handlers[i] = allocated(evsignal_new(
-		        client->base, signals[i], signals[i] == SIGCHLD ? on_child_signal : on_stop, client));
-		struct sigaction inherited;
-		sigaction(signals[i], NULL, &inherited);
-		if (signals[i] != SIGHUP || inherited.sa_handler != SIG_IGN) /* nohup */
-			event_add(handlers[i], NULL);
-	}
-	if (!client->request.await_target)
-		start_countdown(client);
+	signals_watch(client->base, on_signal, client);
+	open_route(client);
 	bool on_screen = client->exchange->view && screen_open(client->base, client->exchange->view);
 	if (options->command)
 		launch_start(options->command, on_screen                       ? CHILD_OUTPUT_DROPPED
 		                               : client->exchange->writes_file ? CHILD_OUTPUT_KEPT
 		                                                               : CHILD_OUTPUT_TO_STDERR);
 	event_base_dispatch(client->base);
-	if (request_is_stream(&client->request) && !client->saw_last) {
+	if (!client->saw_last) {
 		Pp__Reply ending = PP__REPLY__INIT;
 		ending.last = true;
 		client->exchange->on_reply(client->exchange->context, &ending);
 	}
 	screen_close();
-	for (size_t i = 0; i < count; i++)
-		event_free(handlers[i]);
+	output_relax();
+	signals_unwatch();
 }
 
 int client_run(const struct options *options, const struct exchange *exchange)
@@ -228,9 +239,19 @@ int client_run(const struct options *options, const struct exchange *exchange)
 	client.request.max_time_series = options->max_time_series;
 
 	client.base = allocated(event_base_new());
-	client.link = choose_link(&client);
-	run_loop(&client);
-	client.link->close(client.link);
+	struct event *tick = allocated(event_new(client.base, -1, EV_PERSIST, on_tick, &client));
+	event_add(tick, &(struct timeval){.tv_sec = 1});
+	/* For other requests a direct link calls the verb from within, and so cannot be closed from there. */
+	if (request_may_open_session(&client.request))
+		atexit(close_link);
+	if (request_is_stream(&client.request)) {
+		run_stream(&client);
+	} else {
+		open_route(&client);
+		event_base_dispatch(client.base);
+	}
+	close_link();
+	event_free(tick);
 	event_base_free(client.base);
 
 	if (client.error)
@@ -270,13 +291,27 @@ int client_report(const struct options *options, Pp__Request request, layout_fn 
 	                                   .request = request, .on_reply = print_report, .context = &report});
 }
 
+static int take_json(const char *text, size_t size, void *out)
+{
+	builder_bytes(out, text, size);
+	return 0;
+}
+
+void add_json(struct builder *out, json_t *value)
+{
+	/* Escaping keeps C1 controls and changes of direction from a terminal. */
+	json_dump_callback(allocated(value), take_json, out,
+	                   JSON_LINE_FLAGS | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
+	json_decref(value);
+}
+
 void print_json(json_t *value)
 {
-	/* Escaping keeps C1 controls from a terminal. */
-	json_dumpf(allocated(value), stdout, JSON_LINE_FLAGS | JSON_ENSURE_ASCII);
-	json_decref(value);
-	putchar('\n');
-	output_flush();
+	struct builder line = {0};
+	add_json(&line, value);
+	builder_u8(&line, '\n');
+	output_print_built(&line);
+	builder_fini(&line);
 }
 
 json_t *sample_json(const Pp__Reply *reply)

@@ -29,7 +29,8 @@ int client_run(const struct options *options, const struct exchange *exchange);
 typedef void layout_fn(struct page *page, const Pp__Reply *reply, const struct options *options);
 int client_report(const struct options *options, Pp__Request request, layout_fn *lay_out);
 
-/* Prints one value on one line, and releases it. */
+/* Both put one value on one line, and release it. */
+void add_json(struct builder *out, json_t *value);
 void print_json(json_t *value);
 
 /* A line of a JSON stream: the reply's process, and the time. */

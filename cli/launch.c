@@ -92,6 +92,7 @@ void launch_start(char **command, enum child_output output)
 	sigset_t ignored_here;
 	sigemptyset(&ignored_here);
 	sigaddset(&ignored_here, SIGPIPE);
+	sigaddset(&ignored_here, SIGXFSZ);
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setsigdefault(&attributes, &ignored_here);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);

@@ -13,9 +13,6 @@
 #include "daemon/service/service.h"
 #include "daemon/service/wire.h"
 
-/* How long a daemon may stay silent when its answer does not wait for anything. */
-enum { LINK_PATIENCE_SECONDS = 30 };
-
 struct link_call {
 	struct event_base *base;
 	const struct options *options;
@@ -34,6 +31,13 @@ struct link *link_socket(const struct link_call *call);
 struct link *link_http(const struct link_call *call);
 /* Either path may be NULL. */
 struct link *link_direct(const struct link_call *call, const char *scan_dir, const char *reverse_port);
+/* The same on a thread of its own, for a request that may open a session. */
+struct link *link_thread(const struct link_call *call, const char *scan_dir, const char *reverse_port);
+/* Reads replies from a non-blocking socket, which it takes. `peer` names the other end in errors. */
+struct link *link_over(const struct link_call *call, int descriptor, const char *peer);
+
+/* A non-blocking connection to a Unix socket, or -1 with errno set. */
+int connect_to_socket(const char *path);
 
 /* Turns a daemon's bytes into replies. */
 struct reply_reader {
@@ -49,6 +53,12 @@ void reply_reader_fail(struct reply_reader *reader, const char *format, ...) PRI
 static inline bool request_is_stream(const Pp__Request *request)
 {
 	return request->verb == PP__REQUEST__VERB__WATCH || request->follow;
+}
+
+static inline bool request_may_open_session(const Pp__Request *request)
+{
+	return request->verb == PP__REQUEST__VERB__WATCH || request->verb == PP__REQUEST__VERB__PAUSES ||
+	       request->verb == PP__REQUEST__VERB__SNAPSHOT;
 }
 
 #endif

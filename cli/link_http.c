@@ -116,7 +116,7 @@ struct link *link_http(const struct link_call *call)
 	link->connection = allocated(endpoint_connection(&link->endpoint, call->base, NULL));
 	evhttp_connection_set_max_headers_size(link->connection, HEADERS_MAX);
 	evhttp_connection_set_max_body_size(link->connection, is_stream ? -1 : CONTROL_REPLY_MAX);
-	evhttp_connection_set_timeout(link->connection, is_stream ? INT32_MAX : LINK_PATIENCE_SECONDS);
+	evhttp_connection_set_timeout(link->connection, INT32_MAX); /* The caller keeps the time. */
 	send_request(link, options->token_file ? token : NULL);
 	return &link->link;
 }

@@ -14,7 +14,7 @@ struct socket_link {
 	struct link link;
 	struct bufferevent *stream;
 	struct reply_reader reader;
-	const char *path;
+	char *peer;
 };
 
 void reply_reader_fail(struct reply_reader *reader, const char *format, ...)
@@ -57,22 +57,37 @@ static void on_readable(struct bufferevent *stream, void *context)
 
 static void on_trouble(struct bufferevent *stream, short what, void *context)
 {
-	(void)stream;
+	(void)stream, (void)what;
 	struct socket_link *link = context;
-	reply_reader_fail(&link->reader, "the daemon at %s %s", link->path,
-	                  what & BEV_EVENT_TIMEOUT ? "has not answered in time" : "has gone away");
+	reply_reader_fail(&link->reader, "%s has gone away", link->peer);
 }
 
 static void close_link(struct link *base)
 {
 	struct socket_link *link = (struct socket_link *)base;
+	int descriptor = bufferevent_getfd(link->stream);
 	bufferevent_free(link->stream);
+	close(descriptor); /* Now: libevent would leave that to the loop. */
+	free(link->peer);
 	builder_fini(&link->reader.pieces);
 	free(link);
 }
 
-/* Returns -1 with errno set. */
-static int connect_to(const char *path)
+struct link *link_over(const struct link_call *call, int descriptor, const char *peer)
+{
+	struct socket_link *link = allocated(malloc(sizeof(*link)));
+	*link = (struct socket_link){
+	        .link.close = close_link,
+	        .stream = allocated(bufferevent_socket_new(call->base, descriptor, 0)),
+	        .reader.call = *call,
+	        .peer = allocated(strdup(peer)),
+	};
+	bufferevent_setcb(link->stream, on_readable, NULL, on_trouble, link);
+	bufferevent_enable(link->stream, EV_READ);
+	return &link->link;
+}
+
+int connect_to_socket(const char *path)
 {
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
 	if (!memccpy(address.sun_path, path, '\0', sizeof(address.sun_path))) {
@@ -90,7 +105,7 @@ struct link *link_socket(const struct link_call *call)
 {
 	const char *named = call->options->socket;
 	const char *path = named ? named : environment("PITCHPIPE_SOCKET", CONTROL_DEFAULT_SOCKET);
-	int descriptor = connect_to(path);
+	int descriptor = connect_to_socket(path);
 	if (descriptor < 0 && !named && (errno == ENOENT || errno == EACCES))
 		return NULL;
 	if (descriptor < 0 && errno == ECONNREFUSED)
@@ -99,19 +114,10 @@ struct link *link_socket(const struct link_call *call)
 	if (descriptor < 0)
 		die(EXIT_REFUSED, "cannot reach the daemon at %s: %s", path, strerror(errno));
 
-	struct socket_link *link = allocated(malloc(sizeof(*link)));
-	*link = (struct socket_link){
-	        .link.close = close_link,
-	        .stream = allocated(bufferevent_socket_new(call->base, descriptor, BEV_OPT_CLOSE_ON_FREE)),
-	        .reader.call = *call,
-	        .path = path,
-	};
+	char *peer = text_printf("the daemon at %s", path);
+	struct socket_link *link = (struct socket_link *)link_over(call, descriptor, peer);
+	free(peer);
 	if (!wire_write_request(bufferevent_get_output(link->stream), call->request))
 		die(EXIT_BAD_ARGUMENT, "the request is too long");
-	if (!request_is_stream(call->request))
-		bufferevent_set_timeouts(link->stream, &(struct timeval){.tv_sec = LINK_PATIENCE_SECONDS},
-		                         NULL);
-	bufferevent_setcb(link->stream, on_readable, NULL, on_trouble, link);
-	bufferevent_enable(link->stream, EV_READ);
 	return &link->link;
 }

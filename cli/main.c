@@ -1,8 +1,7 @@
 #include <locale.h>
-#include <signal.h>
-#include <stdio.h>
 #include <string.h>
 
+#include "cli/output.h"
 #include "cli/page.h"
 #include "cli/verbs.h"
 
@@ -13,11 +12,16 @@ static const struct verb verbs[] = {VERBS(AS_VERB)};
 
 static void print_help(void)
 {
-	puts("Usage: pitchpipe VERB [OPTION...]\n"
-	     "Shows what the JIT compilers on this host are doing, and frees code that is not in use.\n");
+	struct page page = {0};
+	page_line(&page, STYLE_PLAIN, "Usage: pitchpipe VERB [OPTION...]");
+	page_line(&page, STYLE_PLAIN,
+	          "Shows what the JIT compilers on this host are doing, and frees code that is not in use.");
+	page_blank(&page);
 	for (size_t i = 0; i < ARRAY_LENGTH(verbs); i++)
-		printf("  %-9s %s\n", verbs[i].name, verbs[i].summary);
-	puts("\n'pitchpipe VERB --help' lists a verb's options.");
+		page_line(&page, STYLE_PLAIN, "  %-9s %s", verbs[i].name, verbs[i].summary);
+	page_blank(&page);
+	page_line(&page, STYLE_PLAIN, "'pitchpipe VERB --help' lists a verb's options.");
+	page_print(&page);
 }
 
 static const struct verb *find_verb(const char *name)
@@ -31,7 +35,7 @@ static const struct verb *find_verb(const char *name)
 int main(int argc, char **argv)
 {
 	setlocale(LC_CTYPE, ""); /* Numbers stay in the C locale. */
-	signal(SIGPIPE, SIG_IGN);
+	output_prepare();
 	if (argc < 2)
 		die(EXIT_BAD_ARGUMENT, "a verb is missing; 'pitchpipe --help' lists them");
 
@@ -41,7 +45,7 @@ int main(int argc, char **argv)
 	} else if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
 		print_help();
 	} else if (!strcmp(argv[1], "--version")) {
-		puts(PACKAGE_STRING);
+		output_print(PACKAGE_STRING "\n", strlen(PACKAGE_STRING "\n"));
 	} else {
 		const struct verb *verb = find_verb(argv[1]);
 		if (verb->run == verb_profile)
@@ -49,6 +53,5 @@ int main(int argc, char **argv)
 		struct options options = options_parse(verb, argc - 1, argv + 1);
 		status = verb->run(&options);
 	}
-	output_flush();
 	return status;
 }

@@ -24,7 +24,7 @@ struct option_row {
 	enum value_kind kind;
 	size_t offset;
 	const char *value_name;
-	const char *help; /* NULL for another spelling of the row above */
+	const char *help; /* NULL for another spelling of the row above, or for one that is refused */
 };
 
 #define FIELD(kind, member) VALUE_##kind, offsetof(struct options, member)
@@ -43,6 +43,7 @@ static const struct option_row rows[] = {
         {"diagnostic-port", 0, FOR_COUNTERS, FIELD(TEXT, diagnostic_port), "PATH",
          "wait for a runtime to dial PATH; or PATH,connect"},
         {"dport", 0, FOR_COUNTERS, FIELD(TEXT, diagnostic_port), "PATH", NULL},
+        {"dsrouter", 0, FOR_COUNTERS, FIELD(TEXT, dsrouter), "PLATFORM", NULL},
         {"resume-runtime", 0, FOR_COUNTERS, FIELD(SWITCH, resume_runtime), "[false]",
          "resume a runtime that waits on the port (true)"},
         {"maxHistograms", 0, FOR_COUNTERS, FIELD(COUNT, max_histograms), "N", "most Meter histograms (10)"},
@@ -148,8 +149,25 @@ static enum format choose_format(const struct verb *verb, const char *wanted)
 	return FORMAT_TEXT;
 }
 
+/* dotnet-counters' PATH[,listen|connect]. */
+static void split_port(struct options *options)
+{
+	char *mode = options->diagnostic_port ? strrchr(options->diagnostic_port, ',') : NULL;
+	if (!mode)
+		return;
+	*mode++ = '\0';
+	mode += strspn(mode, " ");
+	options->connects_to_port = !strcasecmp(mode, "connect");
+	if (!*options->diagnostic_port || (!options->connects_to_port && strcasecmp(mode, "listen") != 0))
+		die(EXIT_BAD_ARGUMENT, "--diagnostic-port: expected PATH, PATH,listen or PATH,connect");
+}
+
 static void check(const struct verb *verb, const struct options *options)
 {
+	if (options->dsrouter)
+		die(EXIT_BAD_ARGUMENT,
+		    "--dsrouter is not supported: Pitchpipe watches the processes of a Linux "
+		    "host. For Android or iOS, use dotnet-counters");
 	int targets = !!options->pid + !!options->name + !!options->command + !!options->diagnostic_port;
 	if (verb->groups & FOR_TARGET && targets != 1)
 		die(EXIT_BAD_ARGUMENT, "%s needs exactly one target: -p PID or -n NAME%s", verb->name,
@@ -226,6 +244,7 @@ struct options options_parse(const struct verb *verb, int argc, char **argv)
 			store_operand(&options, verb, argv[optind++]);
 
 	options.format = choose_format(verb, options.format_name);
+	split_port(&options);
 	check(verb, &options);
 	return options;
 }

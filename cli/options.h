@@ -41,7 +41,9 @@ struct options {
 	char *counters;
 	uint32_t max_histograms;
 	uint32_t max_time_series;
-	char *diagnostic_port;
+	char *diagnostic_port; /* without its ",listen" or ",connect" */
+	bool connects_to_port;
+	char *dsrouter; /* refused */
 	bool resume_runtime;
 	bool show_deltas;
 	bool abbreviate;

@@ -1,7 +1,6 @@
 #include "cli/page.h"
 
 #include <assert.h>
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,9 +8,12 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "cli/output.h"
 #include "cli/text.h"
 
 enum { COLUMN_GAP = 2, NARROWEST_ELASTIC_COLUMN = 12 };
+/* A longer cell sticks out, since padding every row to it would multiply the page's size. */
+enum { WIDEST_COLUMN = 256 };
 
 static void add_line(struct page *page, struct line line)
 {
@@ -22,19 +24,15 @@ static void add_line(struct page *page, struct line line)
 	page->lines[page->count++] = line;
 }
 
-__attribute__((format(printf, 1, 0))) static char *disarmed(const char *format, va_list arguments)
-{
-	char *text = NULL;
-	text_disarm(allocated(vasprintf(&text, format, arguments) < 0 ? NULL : text));
-	return text;
-}
-
 void page_line(struct page *page, enum line_style style, const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
-	add_line(page, (struct line){.style = style, .text = disarmed(format, arguments)});
+	char *text = text_vprintf(format, arguments);
 	va_end(arguments);
+	add_line(page, (struct line){.style = style, .start = page->text.size});
+	text_add_disarmed(&page->text, text);
+	free(text);
 }
 
 void page_blank(struct page *page)
@@ -48,6 +46,7 @@ void page_table(struct page *page, const struct column *columns, size_t count)
 	page->columns = columns;
 	page->column_count = count;
 	page->table_start = page->count;
+	memset(page->widths, 0, sizeof(page->widths));
 	if (!columns[0].title)
 		return;
 	page_row(page, STYLE_HEADER);
@@ -57,88 +56,79 @@ void page_table(struct page *page, const struct column *columns, size_t count)
 
 void page_row(struct page *page, enum line_style style)
 {
-	add_line(page, (struct line){.style = style, .text = allocated(strdup("")), .is_row = true});
+	add_line(page, (struct line){.style = style, .start = page->cells.size, .is_row = true});
+}
+
+void page_cell(struct page *page, const char *text)
+{
+	size_t column = page->lines[page->count - 1].cell_count++;
+	assert(column < page->column_count);
+	size_t width = text_width(text_add_disarmed(&page->cells, text));
+	if (width > page->widths[column] && (page->width || width <= WIDEST_COLUMN))
+		page->widths[column] = width;
 }
 
 void page_cellf(struct page *page, const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
-	char *cell = disarmed(format, arguments);
+	char *text = text_vprintf(format, arguments);
 	va_end(arguments);
-
-	struct line *row = &page->lines[page->count - 1];
-	char *before = row->text;
-	row->text = text_printf("%s%s\t", before, cell);
-	free(before);
-	free(cell);
-}
-
-void page_cell(struct page *page, const char *text)
-{
-	page_cellf(page, "%s", text);
-}
-
-static void widen_for_row(const struct page *page, const char *row, size_t *widths)
-{
-	char *copy = allocated(strdup(row));
-	char *rest = copy;
-	for (size_t i = 0; i < page->column_count && rest; i++) {
-		size_t width = text_width(strsep(&rest, "\t"));
-		widths[i] = width > widths[i] ? width : widths[i];
-	}
-	free(copy);
+	page_cell(page, text);
+	free(text);
 }
 
 /* Takes what is too much from the widest elastic column, one terminal column at a time. */
-static void shrink_to_page(const struct page *page, size_t *widths)
+static void shrink_to_page(struct page *page)
 {
 	size_t total = COLUMN_GAP * (page->column_count - 1);
 	for (size_t i = 0; i < page->column_count; i++)
-		total += widths[i];
+		total += page->widths[i];
 	for (; page->width && total > page->width; total--) {
 		size_t *widest = NULL;
 		for (size_t i = 0; i < page->column_count; i++)
 			if (page->columns[i].elastic &&
-			    widths[i] > (widest ? *widest : NARROWEST_ELASTIC_COLUMN))
-				widest = &widths[i];
+			    page->widths[i] > (widest ? *widest : NARROWEST_ELASTIC_COLUMN))
+				widest = &page->widths[i];
 		if (!widest)
 			return;
 		--*widest;
 	}
 }
 
-static void align_row(const struct page *page, struct line *row, const size_t *widths)
+static void align_row(struct page *page, struct line *row)
 {
-	char *aligned = NULL;
-	size_t length = 0;
-	FILE *out = allocated(open_memstream(&aligned, &length));
-	char *rest = row->text;
-	for (size_t i = 0; i < page->column_count && rest; i++) {
-		char *cell = strsep(&rest, "\t");
-		text_elide(cell, widths[i]);
-		int padding = (int)(widths[i] - text_width(cell));
-		int before = page->columns[i].right_aligned ? padding : 0;
-		fprintf(out, "%*s%s%*s", before, "", cell, padding - before + COLUMN_GAP, "");
-	}
-	fclose(out);
-	while (length > 0 && aligned[length - 1] == ' ')
-		aligned[--length] = '\0';
-	free(row->text);
-	row->text = aligned;
+	size_t next = row->start;
+	size_t spaces = 0; /* owed to the next cell that has text */
+	row->start = page->text.size;
 	row->is_row = false;
+	for (size_t i = 0; i < row->cell_count; i++) {
+		char *cell = (char *)page->cells.data + next;
+		next += strlen(cell) + 1;
+		if (page->width)
+			text_elide(cell, page->widths[i]);
+		size_t width = text_width(cell);
+		size_t padding = width < page->widths[i] ? page->widths[i] - width : 0;
+		size_t before = page->columns[i].right_aligned ? padding : 0;
+		spaces += before;
+		if (*cell) {
+			size_t length = strlen(cell);
+			char *room = allocated(builder_extend(&page->text, spaces + length));
+			memcpy((char *)memset(room, ' ', spaces) + spaces, cell, length);
+			spaces = 0;
+		}
+		spaces += padding - before + COLUMN_GAP;
+	}
+	text_add_disarmed(&page->text, "");
 }
 
 void page_end_table(struct page *page)
 {
-	size_t widths[PAGE_MAX_COLUMNS] = {0};
+	shrink_to_page(page);
 	for (size_t i = page->table_start; i < page->count; i++)
 		if (page->lines[i].is_row)
-			widen_for_row(page, page->lines[i].text, widths);
-	shrink_to_page(page, widths);
-	for (size_t i = page->table_start; i < page->count; i++)
-		if (page->lines[i].is_row)
-			align_row(page, &page->lines[i], widths);
+			align_row(page, &page->lines[i]);
+	builder_fini(&page->cells);
 }
 
 struct page page_for_output(void)
@@ -149,25 +139,19 @@ struct page page_for_output(void)
 
 void page_print(struct page *page)
 {
-	for (size_t i = 0; i < page->count; i++)
-		puts(page->lines[i].text);
+	struct builder out = {0};
+	for (size_t i = 0; i < page->count; i++) {
+		builder_bytes(&out, page_text(page, i), strlen(page_text(page, i)));
+		builder_u8(&out, '\n');
+	}
 	page_clear(page);
-	output_flush();
+	output_print_built(&out);
+	builder_fini(&out);
 }
 
 void page_clear(struct page *page)
 {
-	for (size_t i = 0; i < page->count; i++)
-		free(page->lines[i].text);
 	free(page->lines);
+	builder_fini(&page->text);
 	*page = (struct page){.width = page->width};
-}
-
-void output_flush(void)
-{
-	if (fflush(stdout) == 0 && !ferror(stdout))
-		return;
-	if (errno == EPIPE)
-		exit(EXIT_SUCCESS);
-	die(EXIT_BROKEN, "cannot write the output: %s", strerror(errno));
 }

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #include "cli/base.h"
+#include "proto/bytes.h"
 
 enum line_style { STYLE_PLAIN, STYLE_TITLE, STYLE_HEADER, STYLE_FAINT, STYLE_ALERT };
 
@@ -21,8 +22,9 @@ struct column {
 
 struct line {
 	enum line_style style;
-	char *text; /* in the open table, cells are separated by tabs */
-	bool is_row;
+	bool is_row;  /* of the open table */
+	size_t start; /* in the page's text or, for such a row, in its cells */
+	size_t cell_count;
 };
 
 /* Starts zeroed, but for the width. */
@@ -31,10 +33,20 @@ struct page {
 	struct line *lines;
 	size_t count;
 	size_t capacity;
-	const struct column *columns; /* of the open table */
+	struct builder text; /* one string for each line */
+
+	/* The open table. */
+	struct builder cells; /* one string for each cell */
+	size_t widths[PAGE_MAX_COLUMNS];
+	const struct column *columns;
 	size_t column_count;
 	size_t table_start;
 };
+
+static inline const char *page_text(const struct page *page, size_t line)
+{
+	return (const char *)page->text.data + page->lines[line].start;
+}
 
 void page_line(struct page *page, enum line_style style, const char *format, ...) PRINTF_LIKE(3);
 void page_blank(struct page *page);
@@ -48,11 +60,8 @@ void page_end_table(struct page *page);
 
 /* An empty page as wide as standard output's terminal, if there is one. */
 struct page page_for_output(void);
-/* Prints to standard output, flushes, and clears the page. */
+/* Prints to standard output, and clears the page. */
 void page_print(struct page *page);
 void page_clear(struct page *page);
-
-/* Flushes standard output. Ends the program if it cannot be written: quietly, if its reader has left. */
-void output_flush(void);
 
 #endif

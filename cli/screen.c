@@ -18,7 +18,7 @@ static struct {
 	struct page page;
 	long first_shown; /* among the lines that scroll */
 	bool paused;
-	char *notice;
+	struct builder notice; /* a string, or empty */
 } screen;
 
 enum { PAIR_TITLE = 1, PAIR_ALERT };
@@ -57,7 +57,7 @@ static long fixed_line_count(void)
 
 static void draw(void)
 {
-	long rows = LINES - (screen.notice ? 2 : 1);
+	long rows = LINES - (screen.notice.size ? 2 : 1);
 	long count = screen.page.count;
 	long fixed = fixed_line_count();
 	if (screen.first_shown > count - rows)
@@ -67,14 +67,14 @@ static void draw(void)
 
 	erase();
 	for (long row = 0; row < rows && row < count; row++) {
-		const struct line *line = &screen.page.lines[row < fixed ? row : row + screen.first_shown];
-		draw_line(row, line->style, line->text);
+		size_t line = row < fixed ? row : row + screen.first_shown;
+		draw_line(row, screen.page.lines[line].style, page_text(&screen.page, line));
 	}
 	char *help = text_printf("q quit  %s  %s%s", screen.paused ? "r resume (PAUSED)" : "p pause",
 	                         count > rows ? "arrows scroll  " : "",
 	                         screen.view.key_help ? screen.view.key_help : "");
-	if (screen.notice)
-		draw_line(rows, STYLE_ALERT, screen.notice);
+	if (screen.notice.size)
+		draw_line(rows, STYLE_ALERT, (char *)screen.notice.data);
 	draw_line(LINES - 1, screen.paused ? STYLE_ALERT : STYLE_FAINT, help);
 	free(help);
 	refresh();
@@ -89,9 +89,9 @@ bool screen_notice(const char *message)
 {
 	if (!screen.terminal)
 		return false;
-	free(screen.notice);
-	screen.notice = text_printf("%s", message);
-	text_disarm(screen.notice);
+	screen.notice.size = 0;
+	if (*message)
+		text_add_disarmed(&screen.notice, message);
 	return true;
 }
 
@@ -181,6 +181,12 @@ bool screen_open(struct event_base *base, const struct view *view)
 	return true;
 }
 
+void screen_leave(void)
+{
+	if (screen.terminal)
+		endwin();
+}
+
 void screen_close(void)
 {
 	if (!screen.terminal)
@@ -193,4 +199,5 @@ void screen_close(void)
 		event_free(screen.resize);
 	}
 	page_clear(&screen.page);
+	builder_fini(&screen.notice);
 }

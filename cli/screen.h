@@ -22,8 +22,10 @@ bool screen_is_open(void);
 
 /* Lays the view out again, unless the user has paused it. */
 void screen_refresh(void);
-/* Shows a line under the view until the next one; false without a screen. */
+/* Shows a line under the view until the next one, which may be empty; false without a screen. */
 bool screen_notice(const char *message);
+/* Gives the terminal back until the next refresh. */
+void screen_leave(void);
 void screen_close(void);
 
 #endif

@@ -21,18 +21,20 @@ const char *series_title(const Pp__Series *series)
 
 char *series_tags(const Pp__Series *series, const Pp__Series__Point *quantile, char separator)
 {
-	char *text = NULL;
-	size_t length;
-	FILE *out = allocated(open_memstream(&text, &length));
+	struct builder text = {0};
 	for (size_t i = 0; i < series->n_tags; i++) {
-		fprintf(out, "%s=%s", series->tags[i]->key, series->tags[i]->value);
+		text_add(&text, series->tags[i]->key);
+		builder_u8(&text, '=');
+		text_add(&text, series->tags[i]->value);
 		if (quantile || i + 1 < series->n_tags)
-			fputc(separator, out);
+			builder_u8(&text, (uint8_t)separator);
 	}
-	if (quantile)
-		fprintf(out, "Percentile=%g", 100 * quantile->at);
-	fclose(out);
-	return text;
+	if (quantile) {
+		text_add(&text, "Percentile=");
+		text_add(&text, text_number(100 * quantile->at).text);
+	}
+	builder_u8(&text, '\0');
+	return allocated(text.failed ? NULL : text.data);
 }
 
 struct figure series_amount(const Pp__Series *series, double amount, bool abbreviate)

@@ -8,14 +8,46 @@
 #include <wchar.h>
 
 #include "cli/base.h"
+#include "daemon/collect/support.h"
 
 struct scale {
 	double size;
 	const char *suffix;
 };
 
+char *text_digits(char *end, uint64_t value)
+{
+	do
+		*--end = (char)('0' + value % 10);
+	while (value /= 10);
+	return end;
+}
+
+/* Spells a count of 10^-decimals, under 10^19. printf() takes several times as long. */
+static struct figure fixed_point(double count, int decimals, bool grouped, const char *suffix)
+{
+	char digits[] = "00000000000000000000";
+	char *end = digits + strlen(digits), *point = end - decimals;
+	const char *at = text_digits(end, (uint64_t)rint(fabs(count)));
+	struct figure figure;
+	char *out = figure.text;
+	if (count < 0)
+		*out++ = '-';
+	for (at = at < point ? at : point - 1; at < end;) {
+		*out++ = *at++;
+		if (at == point && decimals)
+			*out++ = '.';
+		else if (grouped && at < point && (point - at) % 3 == 0)
+			*out++ = ',';
+	}
+	memcpy(out, suffix, strlen(suffix) + 1);
+	return figure;
+}
+
 struct figure text_exact(double value)
 {
+	if (fabs(value) < 1e15 && value == rint(value))
+		return fixed_point(value, 0, false, "");
 	struct figure figure;
 	for (int digits = 15; digits <= 17; digits++) {
 		snprintf(figure.text, sizeof(figure.text), "%.*g", digits, value);
@@ -32,23 +64,13 @@ struct figure text_number(double value)
 		snprintf(figure.text, sizeof(figure.text), "%.3g", value);
 		return figure;
 	}
-	char plain[32];
-	int length = snprintf(plain, sizeof(plain), "%.3f", fabs(value));
-	int whole_digits = length - 4;
-	while (plain[length - 1] == '0')
-		length--;
-	if (plain[length - 1] == '.')
-		length--;
-
-	char *out = figure.text;
-	if (value < 0)
-		*out++ = '-';
-	for (int i = 0; i < length; i++) {
-		if (i > 0 && i < whole_digits && (whole_digits - i) % 3 == 0)
-			*out++ = ',';
-		*out++ = plain[i];
-	}
-	return figure;
+	if (fabs(value) >= 1e12) /* A double holds no thousandths there. */
+		return fixed_point(value, 0, true, "");
+	double count = rint(value * 1000);
+	int decimals = 3;
+	for (; decimals && (int64_t)count % 10 == 0; decimals--)
+		count /= 10;
+	return fixed_point(count, decimals, true, "");
 }
 
 /* Three significant digits in the largest of the ascending scales that keeps the figure at 1 or more. */
@@ -60,8 +82,13 @@ static struct figure scaled(double value, const struct scale *scales, size_t cou
 	double shown = value / scales[chosen].size;
 	bool whole = fabs(shown) >= 99.95 || (chosen == 0 && shown == rint(shown));
 	int decimals = whole ? 0 : fabs(shown) >= 9.995 ? 1 : 2;
+	if (fabs(shown) < 1e15)
+		return fixed_point(shown * (decimals == 2 ? 100
+		                            : decimals    ? 10
+		                                          : 1),
+		                   decimals, false, scales[chosen].suffix);
 	struct figure figure;
-	snprintf(figure.text, sizeof(figure.text), "%.*f%s", decimals, shown, scales[chosen].suffix);
+	snprintf(figure.text, sizeof(figure.text), "%.3g%s", shown, scales[chosen].suffix);
 	return figure;
 }
 
@@ -97,29 +124,50 @@ size_t text_steering(const char *text, unsigned *code)
 		*code = at[1];
 		return 2;
 	}
+	if (at[0] == 0xD8 && at[1] == 0x9C) {
+		*code = 0x061C;
+		return 2;
+	}
 	if (at[0] != 0xE2 || (at[1] & 0xFE) != 0x80 || (at[2] & 0xC0) != 0x80)
 		return 0;
 	*code = 0x2000 | (at[1] & 0x3F) << 6 | (at[2] & 0x3F);
-	return (*code >= 0x2028 && *code <= 0x202E) || (*code >= 0x2066 && *code <= 0x2069) ? 3 : 0;
+	bool is_mark = *code == 0x200E || *code == 0x200F;
+	return is_mark || (*code >= 0x2028 && *code <= 0x202E) || (*code >= 0x2066 && *code <= 0x2069) ? 3
+	                                                                                               : 0;
 }
 
-void text_disarm(char *text)
+/* Of the printable ASCII that the text starts with, which is nearly always all of it. */
+static size_t plain_length(const char *text)
 {
-	char *out = text;
-	while (*text) {
+	size_t length = 0;
+	while ((uint8_t)(text[length] - ' ') <= '~' - ' ')
+		length++;
+	return length;
+}
+
+char *text_add_disarmed(struct builder *out, const char *text)
+{
+	size_t length = plain_length(text);
+	if (!text[length])
+		return memcpy(allocated(builder_extend(out, length + 1)), text, length + 1);
+	char *valid = collect_keep_text(text, SIZE_MAX);
+	char *copy = allocated(builder_extend(out, strlen(valid) + 1)), *end = copy;
+	for (const char *at = valid; *at; at += length ? length : 1) {
 		unsigned code;
-		size_t length = text_steering(text, &code);
-		*out++ = length ? '?' : *text;
-		text += length ? length : 1;
+		length = text_steering(at, &code);
+		*end++ = length ? '?' : *at;
 	}
-	*out = '\0';
+	*end++ = '\0';
+	out->size = (size_t)(end - (char *)out->data);
+	free(valid);
+	return copy;
 }
 
 /* Steps over characters while they fit in `limit` columns. Returns the bytes, and sets the columns taken. */
 static size_t measure(const char *text, size_t limit, size_t *columns)
 {
-	size_t at = 0;
-	*columns = 0;
+	size_t at = plain_length(text);
+	*columns = at = at < limit ? at : limit;
 	while (text[at]) {
 		wchar_t character = 0;
 		mbstate_t state = {0};

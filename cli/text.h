@@ -4,12 +4,23 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
+
+#include "proto/bytes.h"
 
 /* Returned by value, so that `text_bytes(n).text` can be an argument. */
 struct figure {
 	char text[48];
 };
 
+/* As it is, and with no terminator. */
+static inline void text_add(struct builder *out, const char *text)
+{
+	builder_bytes(out, text, strlen(text));
+}
+
+/* Writes the digits, with no terminator, so that they end just before `end`. Returns their start. */
+char *text_digits(char *end, uint64_t value);
 /* The shortest spelling that reads back as the same double. */
 struct figure text_exact(double value);
 /* With thousands separators and up to three decimals: 1,234.5 */
@@ -24,8 +35,11 @@ struct figure text_seconds(double seconds);
  * of writing direction), gives that character's code and length. Otherwise returns 0.
  */
 size_t text_steering(const char *text, unsigned *code);
-/* Overwrites each such character with '?'. */
-void text_disarm(char *text);
+/*
+ * Adds the text and a terminator, with '?' for each such character and U+FFFD for bytes that are not UTF-8.
+ * Returns the copy, which lasts until the builder's next change.
+ */
+char *text_add_disarmed(struct builder *out, const char *text);
 
 /* In terminal columns. */
 size_t text_width(const char *text);

@@ -1,6 +1,4 @@
 /* Records counters in dotnet-counters' CSV and JSON layouts, or as JSON lines. */
-#include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -9,17 +7,16 @@
 
 #include "cli/board.h"
 #include "cli/client.h"
+#include "cli/output.h"
 #include "cli/series.h"
 #include "cli/verbs.h"
-
-#define JSON_ENDING "\n]}\n"
 
 struct recording {
 	const struct options *options;
 	struct board board;
-	char *path; /* NULL for standard output */
-	FILE *file; /* opened with the first sample, so that a mistaken target overwrites nothing */
-	bool can_rewind;
+	struct output_file file; /* opened with the first record, so that a mistake overwrites nothing */
+	struct builder round;    /* what has not been written yet */
+	struct figure time;      /* of the latest sample */
 	size_t count;
 };
 
@@ -46,56 +43,66 @@ static char *record_name(const struct recording *recording, const struct record 
 	const char *title = series_title(record->series);
 	const char *unit = record->series->unit;
 	if (record->is_rate)
-		return text_printf("%s (%s / %.0f sec)", title, *unit ? unit : "Count",
-		                   recording->options->interval_seconds);
+		return text_printf("%s (%s / %s sec)", title, *unit ? unit : "Count",
+		                   text_exact(recording->options->interval_seconds).text);
 	return *unit ? text_printf("%s (%s)", title, unit) : text_printf("%s", title);
 }
 
-/* Writes a cell and its comma. An apostrophe keeps a spreadsheet from taking the text for a formula. */
-static void write_csv_text(FILE *file, const char *text)
+static bool starts_formula(const char *text)
 {
-	char *safe = text_printf("%s", text);
-	text_disarm(safe);
-	char first = safe[strspn(safe, " ")];
-	const char *quote = strpbrk(safe, ",\";") ? "\"" : "";
-	fprintf(file, "%s%s", quote, first && strchr("=+-@", first) ? "'" : "");
-	for (const char *at = safe; *at; at++) {
-		if (*at == '"')
-			fputc('"', file);
-		fputc(*at, file);
-	}
-	fprintf(file, "%s,", quote);
-	free(safe);
+	char first = text[strspn(text, " \"")];
+	return first && strchr("=+-@", first);
 }
 
-static void write_json(FILE *file, json_t *value)
+/*
+ * Writes a cell and its comma. An apostrophe keeps a spreadsheet from taking the text for a formula.
+ * Where the decimal mark is a comma, a spreadsheet starts a new cell at each semicolon.
+ */
+static void write_csv_text(struct builder *out, const char *text)
 {
-	json_dumpf(allocated(value), file, JSON_LINE_FLAGS | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
-	json_decref(value);
+	struct builder copy = {0};
+	const char *safe = text_add_disarmed(&copy, text);
+	const char *quote = strpbrk(safe, ",\";") ? "\"" : "";
+	text_add(out, quote);
+	for (const char *at = safe; *at;) {
+		if ((at == safe || at[-1] == ';') && starts_formula(at))
+			builder_u8(out, '\'');
+		size_t length = strcspn(at, "\";");
+		length += at[length] != '\0';
+		builder_bytes(out, at, length);
+		at += length;
+		if (at[-1] == '"')
+			builder_u8(out, '"');
+	}
+	text_add(out, quote);
+	builder_u8(out, ',');
+	builder_fini(&copy);
 }
 
 static void write_record(struct recording *recording, const struct record *record)
 {
 	const Pp__Series *series = record->series;
+	struct builder *out = &recording->round;
 	bool is_csv = recording->options->format == FORMAT_CSV;
 	const char *type = record->is_rate ? "Rate" : "Metric";
-	struct figure time = timestamp(recording->board.latest->unix_ns);
 	char *name = record_name(recording, record);
 	char *tags = series_tags(series, record->quantile, is_csv ? ';' : ',');
 	if (is_csv) {
-		char *tagged = *tags ? text_printf("%s[%s]", name, tags) : text_printf("%s", name);
-		fprintf(recording->file, "%s,", time.text);
-		write_csv_text(recording->file, series->provider);
-		write_csv_text(recording->file, tagged);
-		fprintf(recording->file, "%s,%s\n", type, text_exact(record->value).text);
+		char *tagged = *tags ? text_printf("%s[%s]", name, tags) : NULL;
+		write_csv_text(out, recording->time.text);
+		write_csv_text(out, series->provider);
+		write_csv_text(out, tagged ? tagged : name);
+		write_csv_text(out, type);
+		text_add(out, text_exact(record->value).text);
+		builder_u8(out, '\n');
 		free(tagged);
 	} else {
-		fputs(recording->count ? ",\n" : "\n", recording->file);
-		write_json(recording->file,
-		           json_pack("{ss ss ss ss ss ss ss so}", "timestamp", time.text, "provider",
-		                     series->provider, "name", name, "tags", tags, "counterType", type,
-		                     "meterTags", series->meter_tags, "instrumentTags",
-		                     series->instrument_tags, "value", number_json(record->value)));
+		text_add(out, recording->count ? ",\n" : "\n");
+		add_json(out,
+		         json_pack("{ss ss ss ss ss ss ss so}", "timestamp", recording->time.text, "provider",
+		                   series->provider, "name", name, "tags", tags, "counterType", type,
+		                   "meterTags", series->meter_tags, "instrumentTags", series->instrument_tags,
+		                   "value", number_json(record->value)));
 	}
 	recording->count++;
 	free(tags);
@@ -118,61 +125,54 @@ static void write_row(struct recording *recording, const struct board_row *row)
 	}
 }
 
-static _Noreturn void die_writing(const char *path)
+static void write_header(struct recording *recording)
 {
-	die(EXIT_BROKEN, "cannot write %s: %s", path, strerror(errno));
-}
-
-static void begin(struct recording *recording)
-{
-	recording->file = recording->path ? fopen(recording->path, "we") : stdout;
-	if (!recording->file)
-		die_writing(recording->path);
-	struct stat status;
-	recording->can_rewind =
-	        recording->path && fstat(fileno(recording->file), &status) == 0 && S_ISREG(status.st_mode);
-	if (recording->path && isatty(STDERR_FILENO))
-		notice("writing %s; Ctrl-C stops", recording->path);
-
+	struct builder *out = &recording->round;
 	if (recording->options->format == FORMAT_CSV) {
-		fputs("Timestamp,Provider,Counter Name,Counter Type,Mean/Increment\n", recording->file);
+		text_add(out, "Timestamp,Provider,Counter Name,Counter Type,Mean/Increment\n");
 	} else if (recording->options->format == FORMAT_JSON) {
-		fputs("{\"TargetProcess\":", recording->file);
-		write_json(recording->file, json_string(board_process(&recording->board)->name));
-		fprintf(recording->file, ",\"StartTime\":\"%s\",\"Events\":[",
-		        timestamp(recording->board.latest->unix_ns).text);
+		text_add(out, "{\"TargetProcess\":");
+		add_json(out, json_string(board_process(&recording->board)->name));
+		text_add(out, ",\"StartTime\":");
+		add_json(out, json_string(recording->time.text));
+		text_add(out, ",\"Events\":[");
 	}
 }
 
-/* A JSON file is whole after every round: its ending is written each time, and then written over. */
+/* With no record at all, the bare layout is written, unless that would replace a file. */
 static void flush(struct recording *recording, bool is_final)
 {
-	bool ends = recording->options->format == FORMAT_JSON && (recording->can_rewind || is_final);
-	if (ends)
-		fputs(JSON_ENDING, recording->file);
-	if (!recording->path)
-		output_flush();
-	else if (fflush(recording->file) != 0 || ferror(recording->file))
-		die_writing(recording->path);
-	if (ends && recording->can_rewind)
-		fseek(recording->file, -(long)strlen(JSON_ENDING), SEEK_CUR);
+	struct output_file *file = &recording->file;
+	if (recording->count || (is_final && (!file->path || access(file->path, F_OK) != 0))) {
+		if (!file->is_open && file->path && isatty(STDERR_FILENO))
+			notice("writing %s; Ctrl-C stops", file->path);
+		if (recording->round.failed)
+			allocated(NULL);
+		if (recording->round.size || !file->is_open)
+			output_file_add(file, recording->round.data, recording->round.size);
+		recording->round.size = 0;
+	}
+	if (is_final)
+		output_file_close(file);
 }
 
 static void on_reply(void *context, const Pp__Reply *reply)
 {
 	struct recording *recording = context;
-	bool any_due = board_update(&recording->board, reply, monotonic_seconds());
-	if (!recording->file && recording->board.latest)
-		begin(recording);
-	if (!recording->file)
+	bool is_first = !recording->board.latest;
+	bool any_due = board_update(&recording->board, reply);
+	if (!recording->board.latest)
 		return;
+	recording->time = timestamp(recording->board.latest->unix_ns);
+	if (is_first)
+		write_header(recording);
 	if (recording->options->format != FORMAT_JSONL) {
 		for (const struct board_row *row = recording->board.rows; row; row = board_next(row))
 			if (row->due)
 				write_row(recording, row);
 	} else if (any_due) {
-		write_json(recording->file, sample_json(recording->board.latest));
-		fputc('\n', recording->file);
+		add_json(&recording->round, sample_json(recording->board.latest));
+		builder_u8(&recording->round, '\n');
 		recording->count++;
 	}
 	flush(recording, reply->last);
@@ -193,33 +193,22 @@ static char *choose_path(const struct options *options)
 	return text_printf("%s%s", path, is_special || (dot && !strcasecmp(dot, extension)) ? "" : extension);
 }
 
-/* Finds out now, before a command is launched or a session opened. */
-static void check_writable(const char *path)
-{
-	int created = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (created >= 0) {
-		close(created);
-		unlink(path);
-	} else if (errno != EEXIST || access(path, W_OK) != 0) {
-		die_writing(path);
-	}
-}
-
 int verb_collect(const struct options *options)
 {
+	char *path = choose_path(options);
 	struct recording recording = {
-	        options, {.interval_seconds = options->interval_seconds}, .path = choose_path(options)};
-	if (recording.path)
-		check_writable(recording.path);
+	        options,
+	        {.interval_seconds = options->interval_seconds},
+	        .file = {path, .ending = options->format == FORMAT_JSON ? "\n]}\n" : ""}};
+	output_file_check(&recording.file); /* before a command is launched or a session opened */
 	int status = client_run(options, &(struct exchange){.request = request_for_counters(options),
 	                                                    .on_reply = on_reply,
 	                                                    .context = &recording,
-	                                                    .writes_file = recording.path != NULL});
+	                                                    .writes_file = path != NULL});
 	if (!recording.count)
 		notice("none of the chosen counters was published");
-	if (recording.path && recording.file && fclose(recording.file) != 0)
-		die_writing(recording.path);
 	board_fini(&recording.board);
-	free(recording.path);
+	builder_fini(&recording.round);
+	free(path);
 	return status;
 }

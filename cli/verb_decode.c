@@ -11,7 +11,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "cli/page.h"
+#include "cli/base.h"
+#include "cli/output.h"
 #include "cli/text.h"
 #include "cli/verbs.h"
 #include "proto/bytes.h"
@@ -29,19 +30,36 @@ struct decoder {
 	bool needs_comma;
 };
 
+/* Traces are mostly short pieces, for which a call to the builder would cost more than the copy. */
+static inline void put_bytes(struct decoder *decoder, const char *bytes, size_t size)
+{
+	struct builder *out = &decoder->out;
+	if (size < out->capacity - out->size) {
+		memcpy(out->data + out->size, bytes, size);
+		out->size += size;
+	} else {
+		builder_bytes(out, bytes, size);
+	}
+}
+
 static inline void put(struct decoder *decoder, const char *text)
 {
-	builder_bytes(&decoder->out, text, strlen(text));
+	put_bytes(decoder, text, strlen(text));
+}
+
+/* Right-aligned in `width` columns, or more if it needs them. */
+static inline void put_padded(struct decoder *decoder, uint64_t value, size_t width, char padding)
+{
+	char digits[20];
+	char *end = digits + sizeof(digits), *start = text_digits(end, value);
+	while ((size_t)(end - start) < width)
+		*--start = padding;
+	put_bytes(decoder, start, end - start);
 }
 
 static void put_unsigned(struct decoder *decoder, uint64_t value)
 {
-	char digits[20];
-	char *start = digits + sizeof(digits);
-	do
-		*--start = (char)('0' + value % 10);
-	while (value /= 10);
-	builder_bytes(&decoder->out, start, digits + sizeof(digits) - start);
+	put_padded(decoder, value, 0, 0);
 }
 
 static void put_signed(struct decoder *decoder, int64_t value)
@@ -80,11 +98,11 @@ static void put_string(struct decoder *decoder, const char *text)
 		}
 		char escape[16];
 		snprintf(escape, sizeof(escape), code == '"' || code == '\\' ? "\\%c" : "\\u%04x", code);
-		builder_bytes(&decoder->out, plain, text - plain);
+		put_bytes(decoder, plain, text - plain);
 		put(decoder, escape);
 		plain = text += length;
 	}
-	builder_bytes(&decoder->out, plain, text - plain);
+	put_bytes(decoder, plain, text - plain);
 	put(decoder, "\"");
 }
 
@@ -203,28 +221,32 @@ static void put_json_header(struct decoder *decoder, const struct nettrace_event
 	put(decoder, ",\"fields\":");
 }
 
+static void put_disarmed(struct decoder *decoder, const char *text)
+{
+	text_add_disarmed(&decoder->out, text);
+	decoder->out.data[decoder->out.size - 1] = ' ';
+}
+
 static void put_text_header(struct decoder *decoder, const struct nettrace_event *event)
 {
 	const struct nettrace_trace *trace = nettrace_reader_trace(decoder->reader);
 	double seconds = trace ? (double)(int64_t)(event->timestamp - trace->start_ticks) /
 	                                 (double)trace->ticks_per_second
 	                       : 0;
-	char *header = text_printf("%12.6f %7" PRIu64 " %s %" PRIu32 "%s%s ", seconds, event->thread_id,
-	                           event->type->provider, event->type->id, *event->type->name ? " " : "",
-	                           event->type->name);
-	text_disarm(header);
-	put(decoder, header);
-	free(header);
-}
-
-static void drain(struct decoder *decoder)
-{
-	if (decoder->out.failed)
-		allocated(NULL);
-	if (decoder->out.size)
-		fwrite(decoder->out.data, 1, decoder->out.size, stdout);
-	decoder->out.size = 0;
-	output_flush();
+	uint64_t microseconds = (uint64_t)rint(fmin(fabs(seconds) * 1e6, 1e18));
+	if (seconds < 0)
+		put(decoder, "-");
+	put_padded(decoder, microseconds / 1000000, seconds < 0 ? 0 : 5, ' ');
+	put(decoder, ".");
+	put_padded(decoder, microseconds % 1000000, 6, '0');
+	put(decoder, " ");
+	put_padded(decoder, event->thread_id, 7, ' ');
+	put(decoder, " ");
+	put_disarmed(decoder, event->type->provider);
+	put_unsigned(decoder, event->type->id);
+	put(decoder, " ");
+	if (*event->type->name)
+		put_disarmed(decoder, event->type->name);
 }
 
 static void on_event(void *context, const struct nettrace_event *event)
@@ -235,7 +257,7 @@ static void on_event(void *context, const struct nettrace_event *event)
 	put_fields(decoder, event);
 	put(decoder, is_json ? "}\n" : "\n");
 	if (decoder->out.size >= READ_SIZE)
-		drain(decoder);
+		output_print_built(&decoder->out);
 }
 
 int verb_decode(const struct options *options)
@@ -259,7 +281,7 @@ int verb_decode(const struct options *options)
 			    nettrace_reader_trace(decoder.reader) ? "the trace is cut short"
 			                                          : "too short to be a trace");
 		status = nettrace_reader_feed(decoder.reader, bytes, size);
-		drain(&decoder);
+		output_print_built(&decoder.out);
 		if (status == NETTRACE_FAILED)
 			die(EXIT_BROKEN, "%s: %s", path, nettrace_reader_error(decoder.reader));
 	}

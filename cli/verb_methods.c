@@ -41,10 +41,12 @@ static void on_reply(void *context, const Pp__Reply *reply)
 	const struct listing *listing = context;
 	if (!reply->last)
 		return;
-	Pp__Reply *sorted = reply_copy(reply);
-	Pp__Reply shown = *sorted;
+	Pp__Reply shown = *reply;
+	shown.methods = allocated(calloc(reply->n_methods + 1, sizeof(Pp__Method *)));
+	for (size_t i = 0; i < reply->n_methods; i++)
+		shown.methods[i] = reply->methods[i];
 	shown.n_methods =
-	        ranking_sort(&listing->ranking, sorted->methods, sorted->n_methods, listing->options->limit);
+	        ranking_sort(&listing->ranking, shown.methods, reply->n_methods, listing->options->limit);
 	if (listing->options->format == FORMAT_JSON) {
 		print_json(result_json(PP__REQUEST__VERB__METHODS, &shown));
 	} else {
@@ -52,7 +54,7 @@ static void on_reply(void *context, const Pp__Reply *reply)
 		ranking_lay_out(&listing->ranking, &page, shown.methods, shown.n_methods);
 		page_print(&page);
 	}
-	pp__reply__free_unpacked(sorted, NULL);
+	free(shown.methods);
 }
 
 int verb_methods(const struct options *options)

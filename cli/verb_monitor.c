@@ -73,7 +73,7 @@ static void add_row(struct page *page, const struct monitor *monitor, const char
 	if (!screen_is_open())
 		return;
 
-	double age = monotonic_seconds() - row->sample_at;
+	double age = board_age(&monitor->board, row);
 	char graph[BOARD_HISTORY * TEXT_GLYPH_SIZE + 1];
 	size_t room = page->width >= 100 ? BOARD_HISTORY : BOARD_HISTORY / 2;
 	size_t shown = row->history_count < room ? row->history_count : room;
@@ -134,13 +134,13 @@ static void print_due_rows(const struct monitor *monitor)
 {
 	static const struct column columns[] = {
 	        {0}, {.right_aligned = true}, {.right_aligned = true}, {.right_aligned = true}, {0}};
+	struct figure time = text_clock(monitor->board.latest->unix_ns, false);
 	struct page page = {0};
 	page_table(&page, columns, ARRAY_LENGTH(columns));
 	for (const struct board_row *row = monitor->board.rows; row; row = board_next(row)) {
 		if (!row->due)
 			continue;
-		char *prefix = text_printf("%s  %s  ", text_clock(monitor->board.latest->unix_ns, false).text,
-		                           row->series->provider);
+		char *prefix = text_printf("%s  %s  ", time.text, row->series->provider);
 		add_row(&page, monitor, prefix, row);
 		free(prefix);
 	}
@@ -151,7 +151,7 @@ static void print_due_rows(const struct monitor *monitor)
 static void on_reply(void *context, const Pp__Reply *reply)
 {
 	struct monitor *monitor = context;
-	bool any_due = board_update(&monitor->board, reply, monotonic_seconds());
+	bool any_due = board_update(&monitor->board, reply);
 	if (!any_due || screen_is_open())
 		return;
 	if (monitor->options->format == FORMAT_JSONL)

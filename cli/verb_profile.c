@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/client.h"
+#include "cli/output.h"
 #include "cli/verbs.h"
 
 /* It is installed beside this program. Its first argument is filled in here. */
@@ -30,7 +31,7 @@ static void save(struct page *page, const Pp__Reply *reply, const struct options
 {
 	(void)page;
 	if (!strcmp(options->output, "-")) {
-		fwrite(reply->profile.data, 1, reply->profile.len, stdout);
+		output_print(reply->profile.data, reply->profile.len);
 		return;
 	}
 	/* A merge of one checks what the process sent, and writes it atomically. */

@@ -53,6 +53,12 @@ static void figures_are_spelled(void **state)
 	(void)state;
 	assert_string_equal(text_number(-1234567.25).text, "-1,234,567.25");
 	assert_string_equal(text_number(100).text, "100");
+	assert_string_equal(text_number(0).text, "0");
+	assert_string_equal(text_number(0.0504).text, "0.05");
+	assert_string_equal(text_number(999.9996).text, "1,000");
+	assert_string_equal(text_number(-9e17).text, "-900,000,000,000,000,000");
+	assert_string_equal(text_bytes(1e300).text, "9.09e+287 TiB");
+	assert_string_equal(text_exact(-1234).text, "-1234");
 	assert_string_equal(text_number(0.00004).text, "4e-05");
 	assert_string_equal(text_abbreviated(12345678).text, "12.3M");
 	assert_string_equal(text_bytes(512).text, "512 B");
@@ -65,10 +71,11 @@ static void figures_are_spelled(void **state)
 static void steering_characters_are_disarmed(void **state)
 {
 	(void)state;
-	char text[] = "a\033[2J\xC2\x9B"
-	              "b\n\xE2\x80\xA8日本é–";
-	text_disarm(text);
-	assert_string_equal(text, "a?[2J?b??日本é–");
+	struct builder out = {0};
+	assert_string_equal(text_add_disarmed(&out, "a\033[2J\u2028\u200f\u061c日本é–"), "a?[2J???日本é–");
+	assert_string_equal(text_add_disarmed(&out, "\xC2\x9B \x9B \xC0\x9B \xE6\x97"),
+	                    "? \ufffd \ufffd \ufffd");
+	builder_fini(&out);
 }
 
 static void tables_align_wide_text_and_fit_the_page(void **state)
@@ -85,9 +92,9 @@ static void tables_align_wide_text_and_fit_the_page(void **state)
 	page_cell(&page, "a name that is far too long");
 	page_cell(&page, "123");
 	page_end_table(&page);
-	assert_string_equal(page.lines[0].text, "NAME            N");
-	assert_string_equal(page.lines[1].text, "日本?           7");
-	assert_string_equal(page.lines[2].text, "a name~ long  123");
+	assert_string_equal(page_text(&page, 0), "NAME            N");
+	assert_string_equal(page_text(&page, 1), "日本?           7");
+	assert_string_equal(page_text(&page, 2), "a name~ long  123");
 	page_clear(&page);
 }
 
@@ -106,7 +113,8 @@ static bool feed_round(struct board *board, int second)
 	Pp__Reply reply = PP__REPLY__INIT;
 	reply.n_processes = 1;
 	reply.processes = (Pp__Process *[]){&process};
-	return board_update(board, &reply, second + (second % 2 ? 0.02 : -0.02));
+	process.uptime_seconds = second + (second % 2 ? 0.02 : -0.02);
+	return board_update(board, &reply);
 }
 
 static void faster_rounds_are_summed_and_none_is_lost(void **state)
@@ -122,7 +130,7 @@ static void faster_rounds_are_summed_and_none_is_lost(void **state)
 	}
 	Pp__Reply ending = PP__REPLY__INIT;
 	ending.last = true;
-	assert_true(board_update(&board, &ending, 7.5));
+	assert_true(board_update(&board, &ending));
 	assert_float_equal(board.rows->change, 10, 0);
 	board_fini(&board);
 }
