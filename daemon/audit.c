@@ -25,15 +25,26 @@ void audit_begin(struct audit *audit, const char *who, const Pp__Request *reques
 	snprintf(audit->subject, sizeof(audit->subject), "%s asked for %s %s", who, action, target);
 }
 
-void audit_outcome(struct audit *audit, const char *outcome)
+static void audit_outcome(struct audit *audit, const char *outcome)
 {
 	if (*audit->subject)
 		log_line(LOG_NOTICE, "%s: %s", audit->subject, outcome);
 	*audit->subject = '\0';
 }
 
+void audit_refusal(struct audit *audit, const char *cause)
+{
+	static const struct rate rate = {.spacing_ms = 1000, .burst = 100};
+	static struct allowance lines;
+	if (*audit->subject && allowance_take(&lines, rate))
+		log_line(LOG_NOTICE, "%s: refused: %s", audit->subject, cause);
+	*audit->subject = '\0';
+}
+
 void audit_reply(struct audit *audit, const Pp__Reply *reply)
 {
+	if (reply->error && reply->error->code != PP__ERROR__CODE__FAILED)
+		audit_refusal(audit, reply->error->message);
 	char outcome[512];
 	if (reply->error)
 		snprintf(outcome, sizeof(outcome), "failed: %s", reply->error->message);

@@ -11,7 +11,8 @@ struct audit {
 
 void audit_begin(struct audit *audit, const char *who, const Pp__Request *request);
 void audit_reply(struct audit *audit, const Pp__Reply *reply);
-void audit_outcome(struct audit *audit, const char *outcome);
+/* For a request that never reached its target. A flood of these is kept out of the log. */
+void audit_refusal(struct audit *audit, const char *cause);
 /* For a call that may not have been answered. */
 void audit_abandon(struct audit *audit);
 

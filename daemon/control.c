@@ -5,28 +5,27 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-#include <utlist.h>
 
 #include "daemon/audit.h"
-#include "daemon/listen.h"
+#include "daemon/listener.h"
 #include "daemon/log.h"
 #include "daemon/service/wire.h"
 
-/* Administrators are outside the total, so that users cannot lock them out. */
-enum { CLIENTS_MAX = 512, CLIENTS_PER_USER_MAX = 128, BACKLOG_MAX = 1 << 20 };
+enum { CONNECTIONS_MAX = 512, CONNECTIONS_PER_USER_MAX = 128, BACKLOG_MAX = 1 << 20 };
 
 static const struct timeval patience = {.tv_sec = 10};
 
 struct control {
-	struct evconnlistener *listener;
+	struct listener listener;
 	struct service *service;
 	struct health *health;
 	gid_t admin_group;
-	struct client *clients;
+	struct clients clients;
 };
 
-struct client {
+struct connection {
 	struct control *control;
+	struct seat seat;
 	struct bufferevent *stream;
 	struct event *deadline; /* for the whole request, and later for taking the last reply */
 	struct ucred peer;
@@ -34,48 +33,49 @@ struct client {
 	bool has_asked;
 	struct service_call *call; /* NULL once it is over */
 	struct audit audit;
-	struct client *prev, *next;
 };
 
-static void client_free(struct client *client)
+static void connection_free(void *context)
 {
-	if (client->call)
-		service_cancel(client->call);
-	audit_abandon(&client->audit);
-	DL_DELETE(client->control->clients, client);
-	event_free(client->deadline);
-	bufferevent_free(client->stream);
-	free(client);
+	struct connection *connection = context;
+	if (connection->call)
+		service_cancel(connection->call);
+	audit_abandon(&connection->audit);
+	seat_leave(&connection->seat);
+	event_free(connection->deadline);
+	bufferevent_free(connection->stream);
+	free(connection);
 }
 
 static void on_deadline(evutil_socket_t fd, short what, void *context)
 {
 	(void)fd;
 	(void)what;
-	struct client *client = context;
-	client->control->health->clients_dropped++;
-	client_free(client);
+	struct connection *connection = context;
+	connection->control->health->clients_dropped++;
+	connection_free(connection);
 }
 
 /* A stream's replies hold totals, so a reader that lags misses rounds and nothing else. */
 static void on_reply(void *context, const Pp__Reply *reply)
 {
-	struct client *client = context;
-	struct evbuffer *out = bufferevent_get_output(client->stream);
-	audit_reply(&client->audit, reply);
+	struct connection *connection = context;
+	struct evbuffer *out = bufferevent_get_output(connection->stream);
+	audit_reply(&connection->audit, reply);
 	if (!reply->last && evbuffer_get_length(out) > BACKLOG_MAX) {
-		client->control->health->replies_skipped++;
+		connection->control->health->replies_skipped++;
 		return;
 	}
 	if (reply->last) {
-		client->call = NULL;
-		evtimer_add(client->deadline, &patience);
+		connection->call = NULL;
+		evtimer_add(connection->deadline, &patience);
 	}
+	seat_make_room(&connection->seat);
 	if (!wire_write_reply(out, reply))
-		client_free(client);
+		connection_free(connection);
 }
 
-static void refuse(struct client *client, Pp__Error__Code code, const char *message)
+static void refuse(struct connection *connection, Pp__Error__Code code, const char *message)
 {
 	Pp__Error error = PP__ERROR__INIT;
 	error.code = code;
@@ -83,52 +83,68 @@ static void refuse(struct client *client, Pp__Error__Code code, const char *mess
 	Pp__Reply reply = PP__REPLY__INIT;
 	reply.last = true;
 	reply.error = &error;
-	client->has_asked = true;
-	on_reply(client, &reply);
+	connection->has_asked = true;
+	on_reply(connection, &reply);
+}
+
+static void begin_call(struct connection *connection, const Pp__Request *request)
+{
+	char who[64];
+	snprintf(who, sizeof(who), "uid %u (pid %d)", connection->peer.uid, connection->peer.pid);
+	audit_begin(&connection->audit, who, request);
+	connection->has_asked = true;
+	connection->seat.streaming = request_has_many_replies(request) || request->await_target;
+	connection->caller.allowance = &connection->seat.client->requests;
+	evtimer_del(connection->deadline);
+	connection->call = service_call(connection->control->service, &connection->caller, request, on_reply,
+	                                connection);
 }
 
 static void on_readable(struct bufferevent *stream, void *context)
 {
-	struct client *client = context;
-	struct control *control = client->control;
+	struct connection *connection = context;
+	struct control *control = connection->control;
 	struct evbuffer *in = bufferevent_get_input(stream);
 	Pp__Request *request;
-	if (client->has_asked) {
-		if (client->call)
-			client_free(client);
+	if (connection->has_asked) {
+		if (connection->seat.streaming)
+			connection_free(connection);
 		else
 			bufferevent_disable(stream, EV_READ);
 		return;
 	}
 	enum wire_result result = wire_read_request(in, &request);
+	if (result == WIRE_INCOMPLETE)
+		return;
 	if (result == WIRE_MALFORMED) {
 		control->health->requests_malformed++;
-		refuse(client, PP__ERROR__CODE__BAD_REQUEST, "this is not a control request");
-	} else if (result == WIRE_MESSAGE) {
-		char who[64];
-		snprintf(who, sizeof(who), "uid %u (pid %d)", client->peer.uid, client->peer.pid);
-		audit_begin(&client->audit, who, request);
-		control->health->control_requests++;
-		client->has_asked = true;
-		evtimer_del(client->deadline);
-		client->call = service_call(control->service, &client->caller, request, on_reply, client);
-		pp__request__free_unpacked(request, NULL);
+		refuse(connection, PP__ERROR__CODE__BAD_REQUEST, "this is not a control request");
+		return;
 	}
+	control->health->control_requests++;
+	if (seat_admit_request(&connection->seat))
+		begin_call(connection, request);
+	else
+		refuse(connection, PP__ERROR__CODE__BUSY, CLIENT_TOO_BUSY);
+	pp__request__free_unpacked(request, NULL);
 }
 
 static void on_drained(struct bufferevent *stream, void *context)
 {
 	(void)stream;
-	struct client *client = context;
-	if (client->has_asked && !client->call)
-		client_free(client);
+	struct connection *connection = context;
+	if (connection->has_asked && !connection->call)
+		connection_free(connection);
 }
 
+/* A client may close its side once it has asked, as socat does. Only a stream ends at that. */
 static void on_closed(struct bufferevent *stream, short what, void *context)
 {
 	(void)stream;
-	(void)what;
-	client_free(context);
+	struct connection *connection = context;
+	if (what != (BEV_EVENT_READING | BEV_EVENT_EOF) || !connection->has_asked ||
+	    connection->seat.streaming)
+		connection_free(connection);
 }
 
 static bool is_in_group(int socket, const struct ucred *peer, gid_t group)
@@ -150,6 +166,7 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t socket, s
 	(void)address;
 	(void)address_size;
 	struct control *control = context;
+	listener_note_accepted(&control->listener);
 	struct ucred peer;
 	if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) != 0) {
 		close(socket);
@@ -157,26 +174,29 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t socket, s
 	}
 	bool admin = peer.uid == 0 ||
 	             (control->admin_group != NO_GROUP && is_in_group(socket, &peer, control->admin_group));
-	size_t total = 0, own = 0;
-	for (const struct client *other = control->clients; other; other = other->next, total++)
-		own += other->peer.uid == peer.uid;
 
 	struct event_base *base = evconnlistener_get_base(listener);
-	struct client *client = must(malloc(sizeof(*client)));
-	*client = (struct client){
+	struct connection *connection = must(malloc(sizeof(*connection)));
+	*connection = (struct connection){
 	        .control = control,
 	        .stream = must(bufferevent_socket_new(base, socket, BEV_OPT_CLOSE_ON_FREE)),
-	        .deadline = must(evtimer_new(base, on_deadline, client)),
+	        .deadline = must(evtimer_new(base, on_deadline, connection)),
 	        .peer = peer,
 	        .caller = {.uid = peer.uid, .sees_all = admin, .sees_command_line = true, .may_act = true}};
-	DL_APPEND(control->clients, client);
-	evtimer_add(client->deadline, &patience);
-	bufferevent_setcb(client->stream, on_readable, on_drained, on_closed, client);
-	if (own >= CLIENTS_PER_USER_MAX || (total >= CLIENTS_MAX && !admin)) {
+	connection->seat = (struct seat){.clients = &control->clients,
+	                                 .output = bufferevent_get_output(connection->stream),
+	                                 .close = connection_free,
+	                                 .connection = connection};
+	char name[CLIENT_NAME_SIZE];
+	client_name_user(name, peer.uid);
+	seat_take(&connection->seat, name);
+	evtimer_add(connection->deadline, &patience);
+	bufferevent_setcb(connection->stream, on_readable, on_drained, on_closed, connection);
+	if (connection->seat.client->seats > CONNECTIONS_PER_USER_MAX) {
 		control->health->connections_refused++;
-		refuse(client, PP__ERROR__CODE__BUSY, "the daemon has too many clients");
+		refuse(connection, PP__ERROR__CODE__BUSY, "this user has too many connections to the daemon");
 	} else {
-		bufferevent_enable(client->stream, EV_READ);
+		bufferevent_enable(connection->stream, EV_READ);
 	}
 }
 
@@ -184,10 +204,12 @@ struct control *control_new(struct event_base *base, int socket, struct service 
                             struct health *health)
 {
 	struct control *control = must(malloc(sizeof(*control)));
-	*control = (struct control){.listener = listener_new(base, socket, on_accept, control),
-	                            .service = service,
+	*control = (struct control){.service = service,
 	                            .health = health,
-	                            .admin_group = NO_GROUP};
+	                            .admin_group = NO_GROUP,
+	                            .clients = {.health = health, .seats_max = CONNECTIONS_MAX}};
+	listener_init(&control->listener, base, socket, &control->clients);
+	evconnlistener_set_cb(control->listener.inner, on_accept, control);
 	return control;
 }
 
@@ -198,8 +220,8 @@ void control_set_admin_group(struct control *control, gid_t group)
 
 void control_free(struct control *control)
 {
-	while (control->clients)
-		client_free(control->clients);
-	evconnlistener_free(control->listener);
+	clients_fini(&control->clients);
+	listener_fini(&control->listener);
+	evconnlistener_free(control->listener.inner);
 	free(control);
 }

@@ -14,6 +14,7 @@
 #include "daemon/http/api.h"
 #include "daemon/listen.h"
 #include "daemon/log.h"
+#include "daemon/log_queue.h"
 #include "daemon/service/endpoint.h"
 #include "daemon/tracked.h"
 
@@ -56,6 +57,9 @@ static bool load_tls(struct loaded *loaded, const struct file_copies *files)
 		return true;
 	loaded->tls = must(SSL_CTX_new(TLS_server_method()));
 	SSL_CTX_set_min_proto_version(loaded->tls, TLS1_2_VERSION);
+	/* Tickets resume sessions at no cost in memory, where the cache would keep 20,000 of them. */
+	SSL_CTX_set_session_cache_mode(loaded->tls, SSL_SESS_CACHE_OFF);
+	SSL_CTX_set_mode(loaded->tls, SSL_MODE_RELEASE_BUFFERS);
 	const char *problem = tls_use_identity(loaded->tls, file_copy_path(files, FILE_TLS_CERTIFICATE),
 	                                       file_copy_path(files, FILE_TLS_KEY));
 	return !problem ||
@@ -208,7 +212,9 @@ static void on_signal(evutil_socket_t number, short what, void *context)
 	(void)what;
 	struct daemon *daemon = context;
 	if (number == SIGHUP) {
+		sd_notify(false, "RELOADING=1");
 		reload(daemon);
+		sd_notify(false, "READY=1");
 	} else if (number != SIGCHLD) {
 		event_base_loopbreak(daemon->base);
 	} else if (privileged_has_ended(daemon->privileged)) {
@@ -235,8 +241,29 @@ static void mask_signals(int how)
 	sigprocmask(how, &set, NULL);
 }
 
+static void log_from_libevent(int severity, const char *message)
+{
+	log_line(severity >= EVENT_LOG_WARN ? LOG_WARNING : LOG_DEBUG, "libevent: %s", message);
+}
+
+/* The sockets may be systemd's, and so differ from the settings. */
+static void log_ready(const struct daemon *daemon)
+{
+	char control[SOCKET_TEXT_SIZE], http[SOCKET_TEXT_SIZE] = "";
+	socket_describe(daemon->listeners.control, control);
+	if (daemon->http)
+		socket_describe(daemon->listeners.http, http);
+	log_line(LOG_INFO, "version %s is ready on %s%s%s", PACKAGE_VERSION, control,
+	         !daemon->http                     ? ""
+	         : daemon->config->tls_certificate ? " and https://"
+	                                           : " and http://",
+	         http);
+}
+
 static void run_loop(struct daemon *daemon)
 {
+	log_queue_start(&daemon->health.log_lines_dropped);
+	event_set_log_callback(log_from_libevent);
 	struct event *signals[SIGNAL_COUNT];
 	for (size_t i = 0; i < SIGNAL_COUNT; i++) {
 		signals[i] = must(evsignal_new(daemon->base, handled_signals[i], on_signal, daemon));
@@ -249,12 +276,7 @@ static void run_loop(struct daemon *daemon)
 		evtimer_add(watchdog, (&(struct timeval){(time_t)(limit_us / 3 / 1000000),
 		                                         (suseconds_t)(limit_us / 3 % 1000000)}));
 
-	const struct config *config = daemon->config;
-	log_line(LOG_INFO, "version %s is ready on %s%s%s", PACKAGE_VERSION, config->socket,
-	         !config->listen           ? ""
-	         : config->tls_certificate ? " and https://"
-	                                   : " and http://",
-	         config->listen ? config->listen : "");
+	log_ready(daemon);
 	sd_notify(false, "READY=1");
 	mask_signals(SIG_UNBLOCK);
 	event_base_dispatch(daemon->base);
@@ -322,6 +344,7 @@ int daemon_run(const struct arguments *arguments)
 	struct config *config = loaded.config;
 	struct daemon daemon = {.arguments = arguments, .first_config = config};
 	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 	mask_signals(SIG_BLOCK);
 	collect_allow_all_descriptors();
 	if (listeners_open(&daemon.listeners, config))
@@ -340,5 +363,6 @@ int daemon_run(const struct arguments *arguments)
 	dismantle(&daemon);
 	privileged_stop(daemon.privileged);
 	config_free(config);
+	log_queue_flush();
 	return daemon.status;
 }

@@ -1,7 +1,7 @@
 #include "daemon/listen.h"
 
 #include <errno.h>
-#include <event2/event.h>
+#include <event2/util.h>
 #include <libgen.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
@@ -76,15 +76,49 @@ static bool bind_http(struct listeners *listeners, const char *where)
 	return bound;
 }
 
+/* A socket that was passed and never served would keep its clients waiting for good. */
+static bool take_passed(struct listeners *listeners)
+{
+	int passed = sd_listen_fds(true);
+	if (passed < 0)
+		return log_failure("cannot take the sockets that systemd passed: %s", strerror(-passed));
+	for (int fd = SD_LISTEN_FDS_START; fd < SD_LISTEN_FDS_START + passed; fd++) {
+		int *role = sd_is_socket(fd, AF_UNIX, SOCK_STREAM, true) > 0             ? &listeners->control
+		            : sd_is_socket_inet(fd, AF_UNSPEC, SOCK_STREAM, true, 0) > 0 ? &listeners->http
+		                                                                         : NULL;
+		if (!role || *role >= 0)
+			return log_failure("the socket unit may have one ListenStream= with a path and one "
+			                   "with a port, and nothing else");
+		evutil_make_socket_nonblocking(fd);
+		*role = fd;
+	}
+	return true;
+}
+
+void socket_describe(int socket, char text[SOCKET_TEXT_SIZE])
+{
+	union {
+		struct sockaddr any;
+		struct sockaddr_un local;
+		struct sockaddr_storage room;
+	} address = {.room = {0}};
+	socklen_t size = sizeof(address);
+	getsockname(socket, &address.any, &size);
+	char host[64] = "", port[8] = "";
+	getnameinfo(&address.any, size, host, sizeof(host), port, sizeof(port),
+	            NI_NUMERICHOST | NI_NUMERICSERV);
+	if (address.any.sa_family == AF_UNIX)
+		snprintf(text, SOCKET_TEXT_SIZE, "%.*s", (int)sizeof(address.local.sun_path),
+		         address.local.sun_path);
+	else
+		snprintf(text, SOCKET_TEXT_SIZE, strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
+}
+
 bool listeners_open(struct listeners *listeners, const struct config *config)
 {
 	*listeners = (struct listeners){.control = -1, .http = -1};
-	int passed = sd_listen_fds(true);
-	for (int fd = SD_LISTEN_FDS_START; fd < SD_LISTEN_FDS_START + passed; fd++) {
-		evutil_make_socket_nonblocking(fd);
-		*(sd_is_socket(fd, AF_UNIX, SOCK_STREAM, true) > 0 ? &listeners->control : &listeners->http) =
-		        fd;
-	}
+	if (!take_passed(listeners))
+		return false;
 	if (listeners->http < 0 && config->listen && !bind_http(listeners, config->listen))
 		return false;
 	/* Connections inherit these: no response waits for a delayed ACK, and no silent stream outlives its
@@ -94,29 +128,4 @@ bool listeners_open(struct listeners *listeners, const struct config *config)
 		setsockopt(listeners->http, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
 	}
 	return listeners->control >= 0 || bind_control(listeners, config->socket);
-}
-
-static void resume(evutil_socket_t fd, short what, void *listener)
-{
-	(void)fd;
-	(void)what;
-	evconnlistener_enable(listener);
-}
-
-static void rest(struct evconnlistener *listener, void *context)
-{
-	(void)context;
-	log_line(LOG_WARNING, "cannot accept a connection: %s", strerror(errno));
-	evconnlistener_disable(listener);
-	event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, resume, listener,
-	                &(struct timeval){.tv_sec = 1});
-}
-
-struct evconnlistener *listener_new(struct event_base *base, int socket, evconnlistener_cb on_accept,
-                                    void *context)
-{
-	struct evconnlistener *listener = must(evconnlistener_new(
-	        base, on_accept, context, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, socket));
-	evconnlistener_set_error_cb(listener, rest);
-	return listener;
 }

@@ -2,8 +2,6 @@
 #ifndef PITCHPIPE_DAEMON_LISTEN_H
 #define PITCHPIPE_DAEMON_LISTEN_H
 
-#include <event2/listener.h>
-
 #include "daemon/settings.h"
 
 struct listeners {
@@ -15,8 +13,9 @@ struct listeners {
 /* Takes what systemd passes and binds the rest. Logs the cause of a failure. */
 bool listeners_open(struct listeners *listeners, const struct config *config);
 
-/* Accepts on `socket`, which it then owns. It rests for a while when descriptors run out. */
-struct evconnlistener *listener_new(struct event_base *base, int socket, evconnlistener_cb on_accept,
-                                    void *context);
+enum { SOCKET_TEXT_SIZE = 128 };
+
+/* Its path, or its address and port. */
+void socket_describe(int socket, char text[SOCKET_TEXT_SIZE]);
 
 #endif

@@ -1,20 +1,26 @@
 """Calls pitchpiped over HTTP, and starts things for it to watch, for tests and benchmarks."""
 import http.client
 import json
+import os
 import re
 import signal
 import socket
+import ssl
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from email.message import Message
 from pathlib import Path
 from typing import Any, Optional
 
+from agent_client import frame
 from harness import BUILD, PATIENCE, Environment, Process, Sandbox, Word, compile_text, wait_for
 
 TOKEN = "correct-horse-battery-staple"
 AUTHORIZED = {"Authorization": f"Bearer {TOKEN}"}
+CONTROL_REQUEST = 0x5101
+WATCH_ALL = frame(CONTROL_REQUEST, b"\x08\x02")
 JIT_TOTALS = ("dotnet_jit_compiled_il_size_bytes_total", "dotnet_jit_compiled_methods_total",
               "dotnet_jit_compilation_time_seconds_total")
 
@@ -81,8 +87,10 @@ class Response:
 
 
 def fetch(url: str, path: str, method: str = "GET", headers: Optional[Mapping[str, str]] = None,
-          body: Optional[bytes] = None) -> Response:
-    connection = http.client.HTTPConnection(url.removeprefix("http://"), timeout=PATIENCE)
+          body: Optional[bytes] = None, tls: Optional[ssl.SSLContext] = None) -> Response:
+    address = url.rpartition("/")[2]
+    connection = (http.client.HTTPSConnection(address, timeout=PATIENCE, context=tls) if tls else
+                  http.client.HTTPConnection(address, timeout=PATIENCE))
     try:
         connection.request(method, path, body, dict(headers or {}))
         response = connection.getresponse()
@@ -103,16 +111,26 @@ def parse_samples(text: str) -> list[tuple[str, dict[str, str], float]]:
 
 
 class Daemon:
-    def __init__(self, box: Sandbox, *arguments: Word, env: Environment = None) -> None:
-        self.process = box.start_daemon(*arguments, env=env)
-        self.url = box.url
+    def __init__(self, box: Sandbox, *arguments: Word, env: Environment = None, tls: bool = False,
+                 wrapper: Sequence[str] = ()) -> None:
+        self.tls: Optional[ssl.SSLContext] = None
+        if tls:
+            certificate, key = make_certificate(box, "daemon")
+            arguments += ("--tls-certificate", certificate, "--tls-key", key)
+            self.tls = ssl.create_default_context(cafile=certificate)
+            self.tls.options &= ~getattr(ssl, "OP_IGNORE_UNEXPECTED_EOF", 0)
+        self.process = box.start_daemon(*arguments, env=env, wrapper=wrapper)
+        self.url = box.url.replace("http", "https") if tls else box.url
+        self.address = ("127.0.0.1", int(self.url.rpartition(":")[2]))
 
     def fetch(self, path: str, method: str = "GET", headers: Optional[Mapping[str, str]] = None,
               body: Optional[bytes] = None) -> Response:
-        return fetch(self.url, path, method, headers, body)
+        return fetch(self.url, path, method, headers, body, self.tls)
 
     def connect(self, request: bytes = b"") -> socket.socket:
-        connection = socket.create_connection(("127.0.0.1", int(self.url.rpartition(":")[2])), PATIENCE)
+        connection = socket.create_connection(self.address, PATIENCE)
+        if self.tls:
+            connection = self.tls.wrap_socket(connection, server_hostname="127.0.0.1", suppress_ragged_eofs=False)
         connection.sendall(request)
         return connection
 
@@ -144,6 +162,36 @@ class Daemon:
         self.process.send_signal(signal.SIGHUP)
         wait_for(lambda: counts() != before, "a reload")
         return counts()[0] != before[0]
+
+
+def control_connection(box: Sandbox, request: bytes = b"") -> socket.socket:
+    connection = socket.socket(socket.AF_UNIX)
+    connection.connect(str(box.socket))
+    connection.settimeout(PATIENCE)
+    if request:
+        connection.sendall(request)
+    return connection
+
+
+def control_request(verb: int, pid: int, more: bytes = b"") -> bytes:
+    """`verb` is a number from control.proto, and `more` holds other fields."""
+    pid_as_varint = bytes(pid >> shift & 0x7F | 0x80 for shift in (0, 7, 14, 21)) + b"\0"
+    return frame(CONTROL_REQUEST, bytes([0x08, verb, 0x10]) + pid_as_varint + more)
+
+
+def ask_control(box: Sandbox, request: bytes) -> bytes:
+    with control_connection(box, request) as connection:
+        return connection.makefile("rb").read()
+
+
+@contextmanager
+def acting_as(uid: int) -> Iterator[None]:
+    """Sockets that are opened meanwhile are that user's. Needs root."""
+    os.seteuid(uid)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
 
 
 def privileged_part(daemon: Process) -> int:

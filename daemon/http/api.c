@@ -177,6 +177,16 @@ static const struct route *find_route(const char *path, uint64_t *pid)
 	return NULL;
 }
 
+static void refuse_method(struct exchange *exchange, int allowed)
+{
+	char list[32];
+	snprintf(list, sizeof(list), "%s%s%s%s", allowed & EVHTTP_REQ_GET ? ", GET" : "",
+	         allowed & EVHTTP_REQ_HEAD ? ", HEAD" : "", allowed & EVHTTP_REQ_POST ? ", POST" : "",
+	         allowed & EVHTTP_REQ_PUT ? ", PUT" : "");
+	exchange_add_header(exchange, "Allow", list + strlen(", "));
+	exchange_refuse(exchange, HTTP_BADMETHOD, "this path does not take that method");
+}
+
 void api_handle(void *context, struct exchange *exchange)
 {
 	struct api *api = context;
@@ -188,15 +198,15 @@ void api_handle(void *context, struct exchange *exchange)
 	struct refusal refusal = guard_check_site(&api->guard, exchange, strcmp(path, "/") == 0);
 	if (refusal.status) {
 		relay_refusal(api, exchange, refusal);
+	} else if (page_has(path)) {
+		if (method & READ)
+			page_serve(exchange, path);
+		else
+			refuse_method(exchange, READ);
 	} else if (!route) {
-		if (!(method & READ) || !page_serve(exchange, path))
-			exchange_refuse(exchange, HTTP_NOTFOUND, "there is no such path");
+		exchange_refuse(exchange, HTTP_NOTFOUND, "there is no such path");
 	} else if (!(method & route->methods)) {
-		exchange_add_header(exchange, "Allow",
-		                    !(route->methods & READ) ? "POST"
-		                    : route->methods & WRITE ? "GET, PUT, POST"
-		                                             : "GET");
-		exchange_refuse(exchange, HTTP_BADMETHOD, "this path does not take that method");
+		refuse_method(exchange, route->methods);
 	} else if (route->serve) {
 		route->serve(api, exchange);
 	} else {

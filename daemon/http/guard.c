@@ -4,20 +4,13 @@
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
-#include <uthash.h>
 
 #include "daemon/log.h"
-#include "daemon/service/convert.h"
 #include "daemon/service/endpoint.h"
 #include "daemon/service/token_file.h"
 
-struct rate {
-	uint64_t spacing_ns;
-	unsigned burst;
-};
-
-static const struct rate guess_rate = {.spacing_ns = 1000000000, .burst = 10};
-static const struct rate change_rate = {.spacing_ns = 200000000, .burst = 20};
+static const struct rate guess_rate = {.spacing_ms = 1000, .burst = 10};
+static const struct rate change_rate = {.spacing_ms = 200, .burst = 20};
 
 bool token_load(struct token *token, const char *path, const char *name)
 {
@@ -67,17 +60,6 @@ struct refusal guard_check_site(const struct guard *guard, const struct exchange
 	return (struct refusal){0};
 }
 
-static bool is_spent(uint64_t full_ns, const struct rate *rate)
-{
-	return full_ns > monotonic_now_ns() + (rate->burst - 1) * rate->spacing_ns;
-}
-
-static void spend(uint64_t *full_ns, const struct rate *rate)
-{
-	uint64_t now_ns = monotonic_now_ns();
-	*full_ns = (*full_ns > now_ns ? *full_ns : now_ns) + rate->spacing_ns;
-}
-
 static bool holds_token(const struct token *token, const char *authorization)
 {
 	static const char scheme[] = "Bearer ";
@@ -90,11 +72,10 @@ static bool holds_token(const struct token *token, const char *authorization)
 	return CRYPTO_memcmp(digest, token->digest, sizeof(digest)) == 0;
 }
 
-struct refusal guard_check_token(struct guard *guard, const struct exchange *exchange, bool changes_target)
+struct refusal guard_check_token(const struct guard *guard, const struct exchange *exchange,
+                                 bool changes_target)
 {
-	unsigned hash;
-	HASH_VALUE(exchange->peer, strlen(exchange->peer), hash);
-	struct allowances *peer = &guard->peers[hash % GUARD_PEER_SLOTS];
+	struct client *client = exchange->client;
 	const char *authorization = exchange_header(exchange, "Authorization");
 	if (!guard->token.configured)
 		return (struct refusal){HTTP_DENIED,
@@ -103,25 +84,14 @@ struct refusal guard_check_token(struct guard *guard, const struct exchange *exc
 		return (struct refusal){HTTP_DENIED, "this needs TLS from anywhere but loopback"};
 	if (!*authorization)
 		return (struct refusal){HTTP_UNAUTHORIZED, "this needs the token"};
-	if (is_spent(peer->guesses_ns, &guess_rate))
-		return (struct refusal){HTTP_TOO_MANY_REQUESTS, "too many wrong tokens from this address"};
+	if (allowance_wait_ms(&client->guesses, guess_rate))
+		return (struct refusal){HTTP_TOO_MANY_REQUESTS, "too many wrong tokens from this client"};
 	if (!holds_token(&guard->token, authorization)) {
-		spend(&peer->guesses_ns, &guess_rate);
+		allowance_spend(&client->guesses, guess_rate);
 		return (struct refusal){HTTP_UNAUTHORIZED, "the token is wrong"};
 	}
-	if (changes_target && is_spent(peer->changes_ns, &change_rate))
+	if (changes_target && !allowance_take(&client->changes, change_rate))
 		return (struct refusal){HTTP_TOO_MANY_REQUESTS,
-		                        "too many pitches and budget changes from this address"};
-	if (changes_target)
-		spend(&peer->changes_ns, &change_rate);
+		                        "too many pitches and budget changes from this client"};
 	return (struct refusal){0};
-}
-
-bool guard_may_log_refusal(struct guard *guard)
-{
-	static const struct rate log_rate = {.spacing_ns = 1000000000, .burst = 100};
-	if (is_spent(guard->log_allowance_ns, &log_rate))
-		return false;
-	spend(&guard->log_allowance_ns, &log_rate);
-	return true;
 }

@@ -16,18 +16,10 @@ struct token {
 /* `path` is NULL for none, and `name` is what to call it. Logs the cause of a failure. */
 bool token_load(struct token *token, const char *path, const char *name);
 
-enum { GUARD_PEER_SLOTS = 256 };
-
 /* Starts zeroed. */
 struct guard {
 	struct token token;
 	const struct text_list *allowed_hosts;
-	/* By a hash of the peer's address: when its allowances are full again, on the monotonic clock. */
-	struct allowances {
-		uint64_t guesses_ns;
-		uint64_t changes_ns;
-	} peers[GUARD_PEER_SLOTS];
-	uint64_t log_allowance_ns;
 };
 
 struct refusal {
@@ -40,9 +32,7 @@ struct refusal guard_check_site(const struct guard *guard, const struct exchange
                                 bool is_front_page);
 
 /* Refuses unless the request holds the token, on a safe transport and within the limits on rate. */
-struct refusal guard_check_token(struct guard *guard, const struct exchange *exchange, bool changes_target);
-
-/* Keeps a flood of refusals out of the log. */
-bool guard_may_log_refusal(struct guard *guard);
+struct refusal guard_check_token(const struct guard *guard, const struct exchange *exchange,
+                                 bool changes_target);
 
 #endif

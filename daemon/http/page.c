@@ -19,21 +19,29 @@
 PAGE_FILES(EMBED)
 
 #define AS_ROW(symbol, path, media_type, file) {path, media_type, symbol},
-static const struct {
+static const struct file {
 	const char *path, *media_type, *text;
 } files[] = {PAGE_FILES(AS_ROW)};
 
-bool page_serve(struct exchange *exchange, const char *path)
+static const struct file *find(const char *path)
 {
-	for (size_t i = 0; i < sizeof(files) / sizeof(*files); i++) {
-		if (strcmp(path, files[i].path) != 0)
-			continue;
-		exchange_add_header(exchange, "Content-Security-Policy",
-		                    "default-src 'self'; style-src 'self' 'unsafe-inline'; "
-		                    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'");
-		evbuffer_add_reference(exchange->body, files[i].text, strlen(files[i].text), NULL, NULL);
-		exchange_respond(exchange, HTTP_OK, files[i].media_type);
-		return true;
-	}
-	return false;
+	for (size_t i = 0; i < sizeof(files) / sizeof(*files); i++)
+		if (strcmp(path, files[i].path) == 0)
+			return &files[i];
+	return NULL;
+}
+
+bool page_has(const char *path)
+{
+	return find(path);
+}
+
+void page_serve(struct exchange *exchange, const char *path)
+{
+	const struct file *file = find(path);
+	exchange_add_header(exchange, "Content-Security-Policy",
+	                    "default-src 'self'; style-src 'self' 'unsafe-inline'; "
+	                    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'");
+	evbuffer_add_reference(exchange->body, file->text, strlen(file->text), NULL, NULL);
+	exchange_respond(exchange, HTTP_OK, file->media_type);
 }

@@ -4,7 +4,8 @@
 
 #include "daemon/http/server.h"
 
-/* False if no file has that path. */
-bool page_serve(struct exchange *exchange, const char *path);
+bool page_has(const char *path);
+/* Only for a path that it has. */
+void page_serve(struct exchange *exchange, const char *path);
 
 #endif

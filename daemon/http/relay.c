@@ -85,6 +85,18 @@ static void add_events(struct relay *relay, const Pp__Reply *reply)
 	}
 }
 
+/* A refusal ends the exchange without on_abandoned, and frees the relay. */
+static bool start_stream(struct relay *relay)
+{
+	relay->streaming = true;
+	if (exchange_start_stream(relay->exchange,
+	                          relay->form == RELAY_FRAMES ? CONTROL_MEDIA_TYPE : "text/event-stream"))
+		return true;
+	service_cancel(relay->call);
+	free(relay);
+	return false;
+}
+
 static void on_reply(void *context, const Pp__Reply *reply)
 {
 	struct relay *relay = context;
@@ -95,15 +107,8 @@ static void on_reply(void *context, const Pp__Reply *reply)
 		free(relay);
 		return;
 	}
-	/* A refusal ends the exchange without on_abandoned. */
-	if (!relay->streaming &&
-	    !exchange_start_stream(exchange,
-	                           relay->form == RELAY_FRAMES ? CONTROL_MEDIA_TYPE : "text/event-stream")) {
-		service_cancel(relay->call);
-		free(relay);
+	if (!relay->streaming && !start_stream(relay))
 		return;
-	}
-	relay->streaming = true;
 	if (!reply->last && exchange_lags(exchange)) {
 		relay->api->health->replies_skipped++;
 		return;
@@ -129,12 +134,10 @@ static void on_abandoned(void *context)
 
 void relay_refusal(struct api *api, struct exchange *exchange, struct refusal refusal)
 {
-	if (refusal.status == HTTP_TOO_MANY_REQUESTS) {
+	if (refusal.status == HTTP_TOO_MANY_REQUESTS)
 		api->health->requests_throttled++;
-		exchange_add_header(exchange, "Retry-After", "1");
-	} else {
+	else
 		api->health->requests_denied++;
-	}
 	if (refusal.status == HTTP_UNAUTHORIZED)
 		exchange_add_header(exchange, "WWW-Authenticate", "Bearer");
 	exchange_refuse(exchange, refusal.status, refusal.message);
@@ -150,15 +153,13 @@ void relay_request(struct api *api, struct exchange *exchange, const Pp__Request
 
 	bool offers_token = *exchange_header(exchange, "Authorization") && api->guard.token.configured;
 	struct caller caller = {.sees_all = true,
-	                        .may_act = offers_token || request_needs_authority(request)};
+	                        .may_act = offers_token || request_needs_authority(request),
+	                        .allowance = &exchange->client->requests};
 	struct refusal refusal = {0};
 	if (caller.may_act)
 		refusal = guard_check_token(&api->guard, exchange, request_changes_target(request));
 	if (refusal.status) {
-		char outcome[160];
-		snprintf(outcome, sizeof(outcome), "refused: %s", refusal.message);
-		if (guard_may_log_refusal(&api->guard))
-			audit_outcome(&audit, outcome);
+		audit_refusal(&audit, refusal.message);
 		relay_refusal(api, exchange, refusal);
 		return;
 	}
@@ -172,4 +173,7 @@ void relay_request(struct api *api, struct exchange *exchange, const Pp__Request
 	                        .audit = audit};
 	exchange->on_abandoned = on_abandoned;
 	exchange->context = relay;
+	/* This wait has no end, and libevent notices that a client has gone only once it has answered. */
+	if (request->await_target)
+		start_stream(relay);
 }

@@ -3,22 +3,29 @@
 #include <event2/bufferevent.h>
 #include <event2/bufferevent_ssl.h>
 #include <event2/event.h>
+#include <event2/keyvalq_struct.h>
+#include <openssl/err.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
 
+#include "daemon/collect/support.h"
 #include "daemon/gzip.h"
-#include "daemon/listen.h"
+#include "daemon/http/peer.h"
+#include "daemon/listener.h"
 #include "daemon/log.h"
 #include "daemon/service/json.h"
 
 enum {
 	CONNECTIONS_MAX = 256,
-	STREAMS_MAX = 64,
+	STREAMS_MAX = 128,
+	STREAMS_PER_CLIENT_MAX = 64,
 	HEADERS_MAX = 16 << 10,
 	BODY_MAX = 64 << 10,
 	STREAM_BACKLOG_MAX = 256 << 10,
-	TOTAL_BACKLOG_MAX = 32 << 20,
+	UNREAD_MAX = 2 * BODY_MAX,
+	LINES_MAX = 256, /* of headers and chunks; libevent keeps about 100 bytes for each header */
+	MESSAGE_SIZE = 2048,
 	LEAST_TO_COMPRESS = 512,
 };
 
@@ -33,7 +40,9 @@ struct http_server {
 	struct health *health;
 	http_handler_fn *handler;
 	void *context;
-	struct connection *connections; /* the longest unused first */
+	struct listener listener;
+	struct clients clients;
+	struct connection *connections;
 };
 
 struct connection {
@@ -42,7 +51,10 @@ struct connection {
 	struct bufferevent *stream;
 	struct evhttp_connection *inner; /* NULL until adopted */
 	struct event *timer;             /* adopts it, and then is its deadline */
-	bool streaming;
+	struct seat seat;
+	bool is_answering; /* from when a request reaches us until its response has been sent */
+	bool is_flooded;
+	size_t bytes_taken, pieces_taken; /* by libevent's parser, for the request that it is reading */
 	struct connection *prev, *next;
 };
 
@@ -56,9 +68,47 @@ static size_t backlog(const struct connection *connection)
 	return evbuffer_get_length(bufferevent_get_output(connection->stream));
 }
 
+/* libevent 2.1 limits only the bytes of headers, and reads the size line of a chunk for as long as it lasts.
+ */
+static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context)
+{
+	struct connection *connection = context;
+	connection->bytes_taken += change->n_deleted;
+	/* It takes a line and its end apart. */
+	if (change->n_deleted && ++connection->pieces_taken == 2 * LINES_MAX) {
+		evhttp_connection_set_max_headers_size(connection->inner, 0);
+		connection->bytes_taken += HEADERS_MAX;
+	}
+	if (evbuffer_get_length(input) > UNREAD_MAX) {
+		connection->is_flooded = true;
+		event_active(connection->timer, EV_TIMEOUT, 0);
+	}
+}
+
+/* libevent refuses by itself what it cannot parse or hold, and says so only to the client. */
+static void on_output(struct evbuffer *output, const struct evbuffer_cb_info *change, void *context)
+{
+	enum { STATUS_AT = sizeof("HTTP/1.1 ") - 1, DIGITS = 3 };
+	struct connection *connection = context;
+	const uint8_t *line = change->orig_size || connection->is_answering
+	                              ? NULL
+	                              : evbuffer_pullup(output, STATUS_AT + DIGITS);
+	if (!line || memcmp(line + STATUS_AT, "100", DIGITS) == 0)
+		return;
+	size_t size =
+	        connection->bytes_taken + evbuffer_get_length(bufferevent_get_input(connection->stream));
+	if (size > HEADERS_MAX || memcmp(line + STATUS_AT, "413", DIGITS) == 0)
+		connection->server->health->requests_oversized++;
+	else
+		connection->server->health->requests_malformed++;
+}
+
 static void connection_free(struct connection *connection)
 {
 	DL_DELETE(connection->server->connections, connection);
+	seat_leave(&connection->seat);
+	evbuffer_remove_cb(bufferevent_get_input(connection->stream), on_input, connection);
+	evbuffer_remove_cb(bufferevent_get_output(connection->stream), on_output, connection);
 	bufferevent_decref(connection->stream);
 	evbuffer_free(connection->exchange.body);
 	event_free(connection->timer);
@@ -75,29 +125,19 @@ static void on_close(struct evhttp_connection *inner, void *context)
 	/* After an error libevent leaves an unanswered request to us. */
 	if (exchange->request && !evhttp_request_get_connection(exchange->request))
 		evhttp_request_free(exchange->request);
+	/* libevent sends no close_notify, without which a stream that ends with its connection looks cut
+	 * short. */
+	SSL *tls = bufferevent_openssl_get_ssl(connection->stream);
+	if (tls && !exchange->request && !backlog(connection) && SSL_is_init_finished(tls)) {
+		SSL_shutdown(tls);
+		ERR_clear_error();
+	}
 	connection_free(connection);
 }
 
-/* At a limit the idlest connections go, so that stalled clients cannot keep out a scrape. */
-static void shed_load(struct http_server *server, const struct connection *spared)
+static void close_connection(void *connection)
 {
-	size_t count = 0, unsent = 0;
-	for (const struct connection *connection = server->connections; connection;
-	     connection = connection->next) {
-		count += connection->inner != NULL;
-		unsent += backlog(connection);
-	}
-	for (struct connection *connection = server->connections, *next; connection; connection = next) {
-		next = connection->next;
-		bool in_the_way = (count > CONNECTIONS_MAX && !connection->streaming) ||
-		                  (unsent > TOTAL_BACKLOG_MAX && backlog(connection));
-		if (!in_the_way || connection == spared || !connection->inner)
-			continue;
-		count--;
-		unsent -= backlog(connection);
-		server->health->clients_dropped++;
-		evhttp_connection_free(connection->inner);
-	}
+	evhttp_connection_free(((struct connection *)connection)->inner);
 }
 
 /* libevent 2.1 has no callback for a new connection, but makes it the argument of its stream's callbacks. */
@@ -112,7 +152,16 @@ static void adopt(struct connection *connection)
 	connection->inner = inner;
 	evhttp_connection_set_closecb(inner, on_close, connection);
 	evtimer_add(connection->timer, &first_request_time);
-	shed_load(connection->server, connection);
+	must(evbuffer_add_cb(bufferevent_get_input(connection->stream), on_input, connection));
+	must(evbuffer_add_cb(bufferevent_get_output(connection->stream), on_output, connection));
+	char name[CLIENT_NAME_SIZE];
+	peer_name(bufferevent_getfd(connection->stream), name);
+	connection->seat = (struct seat){.clients = &connection->server->clients,
+	                                 .output = bufferevent_get_output(connection->stream),
+	                                 .close = close_connection,
+	                                 .connection = connection};
+	seat_take(&connection->seat, name);
+	connection->exchange.client = connection->seat.client;
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *context)
@@ -124,8 +173,12 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 		adopt(connection);
 		return;
 	}
-	connection->server->health->clients_dropped += !connection->exchange.peer || backlog(connection);
-	evhttp_connection_free(connection->inner);
+	struct health *health = connection->server->health;
+	bool is_idle = connection->exchange.peer && !backlog(connection) && !connection->bytes_taken &&
+	               !evbuffer_get_length(bufferevent_get_input(connection->stream));
+	health->requests_oversized += connection->is_flooded;
+	health->clients_dropped += !is_idle && !connection->is_flooded;
+	close_connection(connection);
 }
 
 static struct bufferevent *new_stream(struct event_base *base, void *context)
@@ -135,7 +188,7 @@ static struct bufferevent *new_stream(struct event_base *base, void *context)
 	        server->tls ? bufferevent_openssl_socket_new(base, -1, must(SSL_new(server->tls)),
 	                                                     BUFFEREVENT_SSL_ACCEPTING, BEV_OPT_CLOSE_ON_FREE)
 	                    : bufferevent_socket_new(base, -1, 0));
-	bufferevent_setwatermark(stream, EV_READ, 0, 2 * BODY_MAX);
+	listener_note_accepted(&server->listener);
 	bufferevent_set_max_single_write(stream, 1 << 20);
 	bufferevent_incref(stream);
 	struct connection *connection = must(malloc(sizeof(*connection)));
@@ -149,6 +202,64 @@ static struct bufferevent *new_stream(struct event_base *base, void *context)
 	return stream;
 }
 
+static const struct evkeyval *first_header(const struct exchange *exchange)
+{
+	return evhttp_request_get_input_headers(exchange->request)->tqh_first;
+}
+
+static size_t count_headers(const struct exchange *exchange, const char *name)
+{
+	size_t count = 0;
+	for (const struct evkeyval *each = first_header(exchange); each; each = each->next.tqe_next)
+		count += strcasecmp(each->key, name) == 0;
+	return count;
+}
+
+/* What libevent accepts and RFC 9112 does not: a proxy in front could take the request to end elsewhere. */
+static const char *framing_problem(const struct exchange *exchange)
+{
+	size_t lengths = count_headers(exchange, "Content-Length"),
+	       codings = count_headers(exchange, "Transfer-Encoding");
+	for (const struct evkeyval *each = first_header(exchange); each; each = each->next.tqe_next)
+		if (strpbrk(each->key, " \t"))
+			return "a header's name holds no space";
+	if (count_headers(exchange, "Host") > 1)
+		return "a request has one Host header";
+	if (lengths + codings > 1)
+		return "a request has one Content-Length or one Transfer-Encoding";
+	if (codings && strcasecmp(exchange_header(exchange, "Transfer-Encoding"), "chunked") != 0)
+		return "the only Transfer-Encoding is chunked";
+	if (evhttp_request_get_command(exchange->request) == EVHTTP_REQ_HEAD &&
+	    (codings || (lengths && strcmp(exchange_header(exchange, "Content-Length"), "0") != 0)))
+		return "a HEAD request has no body";
+	return NULL;
+}
+
+static void on_answered(struct evhttp_request *request, void *connection)
+{
+	(void)request;
+	((struct connection *)connection)->is_answering = false;
+}
+
+static void handle(struct connection *connection)
+{
+	struct http_server *server = connection->server;
+	struct exchange *exchange = &connection->exchange;
+	const char *problem = framing_problem(exchange);
+	if (problem) {
+		server->health->requests_malformed++;
+		exchange_add_header(exchange, "Connection", "close");
+		exchange_refuse(exchange, HTTP_BADREQUEST, problem);
+	} else if (!seat_admit_request(&connection->seat)) {
+		exchange_refuse(exchange, HTTP_TOO_MANY_REQUESTS, CLIENT_TOO_BUSY);
+	} else {
+		struct client *client = exchange->client;
+		uint64_t began_ns = work_clock_ns();
+		server->handler(server->context, exchange);
+		allowance_charge_work(&client->requests, began_ns);
+	}
+}
+
 static void on_request(struct evhttp_request *request, void *context)
 {
 	struct http_server *server = context;
@@ -158,8 +269,10 @@ static void on_request(struct evhttp_request *request, void *context)
 		evhttp_send_error(request, HTTP_SERVUNAVAIL, NULL);
 		return;
 	}
-	DL_DELETE(server->connections, connection);
-	DL_APPEND(server->connections, connection);
+	connection->is_answering = true;
+	connection->bytes_taken = connection->pieces_taken = 0;
+	evhttp_connection_set_max_headers_size(connection->inner, HEADERS_MAX);
+	evhttp_request_set_on_complete_cb(request, on_answered, connection);
 	evtimer_del(connection->timer);
 	server->health->http_requests++;
 
@@ -171,7 +284,7 @@ static void on_request(struct evhttp_request *request, void *context)
 	exchange_add_header(&connection->exchange, "Cache-Control", "no-store");
 	exchange_add_header(&connection->exchange, "X-Content-Type-Options", "nosniff");
 	exchange_add_header(&connection->exchange, "Cross-Origin-Resource-Policy", "same-origin");
-	server->handler(server->context, &connection->exchange);
+	handle(connection);
 }
 
 struct http_server *http_server_new(struct event_base *base, int socket, struct health *health,
@@ -182,12 +295,14 @@ struct http_server *http_server_new(struct event_base *base, int socket, struct 
 	                               .http = must(evhttp_new(base)),
 	                               .health = health,
 	                               .handler = handler,
-	                               .context = context};
+	                               .context = context,
+	                               .clients = {.health = health, .seats_max = CONNECTIONS_MAX}};
 	evhttp_set_max_headers_size(server->http, HEADERS_MAX);
 	evhttp_set_max_body_size(server->http, BODY_MAX);
 	evhttp_set_bevcb(server->http, new_stream, server);
 	evhttp_set_gencb(server->http, on_request, server);
-	must(evhttp_bind_listener(server->http, listener_new(base, socket, NULL, NULL)));
+	listener_init(&server->listener, base, socket, &server->clients);
+	must(evhttp_bind_listener(server->http, server->listener.inner));
 	return server;
 }
 
@@ -199,6 +314,8 @@ void http_server_set_tls(struct http_server *server, SSL_CTX *tls)
 
 void http_server_free(struct http_server *server)
 {
+	clients_fini(&server->clients);
+	listener_fini(&server->listener);
 	evhttp_free(server->http);
 	while (server->connections)
 		connection_free(server->connections);
@@ -230,15 +347,23 @@ static struct evhttp_request *release_request(struct exchange *exchange)
 	struct connection *connection = connection_of(exchange);
 	struct evhttp_request *request = exchange->request;
 	exchange->request = NULL;
-	connection->streaming = false;
+	connection->seat.streaming = false;
 	evtimer_add(connection->timer, &next_request_time);
 	return request;
+}
+
+/* NULL for one that libevent knows. */
+static const char *reason_phrase(int status)
+{
+	return status == HTTP_TOO_MANY_REQUESTS ? "Too Many Requests"
+	       : status == HTTP_UNPROCESSABLE   ? "Unprocessable Content"
+	                                        : NULL;
 }
 
 void exchange_respond(struct exchange *exchange, int status, const char *media_type)
 {
 	struct evbuffer *body = exchange->body;
-	shed_load(connection_of(exchange)->server, connection_of(exchange));
+	seat_make_room(&connection_of(exchange)->seat);
 	exchange_add_header(exchange, "Content-Type", media_type);
 	if (evhttp_request_get_command(exchange->request) == EVHTTP_REQ_HEAD)
 		evbuffer_drain(body, evbuffer_get_length(body));
@@ -247,7 +372,9 @@ void exchange_respond(struct exchange *exchange, int status, const char *media_t
 		exchange_add_header(exchange, "Content-Encoding", "gzip");
 		gzip_in_place(body);
 	}
-	evhttp_send_reply(release_request(exchange), status, NULL, body);
+	evhttp_send_reply(release_request(exchange), status, reason_phrase(status), body);
+	/* A client that has closed its side, as nc does, still wants the response. */
+	bufferevent_disable(connection_of(exchange)->stream, EV_READ);
 }
 
 static int append_to_buffer(const char *text, size_t size, void *buffer)
@@ -264,22 +391,30 @@ void exchange_add_json(struct exchange *exchange, json_t *value)
 
 void exchange_refuse(struct exchange *exchange, int status, const char *message)
 {
-	exchange_add_json(exchange, json_pack("{s:o?}", "error", json_string(message)));
+	if (status == HTTP_TOO_MANY_REQUESTS || status == HTTP_SERVUNAVAIL)
+		exchange_add_header(exchange, "Retry-After", "1");
+	SCOPED_TEXT text = collect_keep_text(message, MESSAGE_SIZE);
+	exchange_add_json(exchange, json_pack("{s:s}", "error", text));
 	exchange_respond(exchange, status, "application/json");
 }
 
 bool exchange_start_stream(struct exchange *exchange, const char *media_type)
 {
 	struct http_server *server = connection_of(exchange)->server;
-	size_t streams = 0;
-	for (const struct connection *other = server->connections; other; other = other->next)
+	size_t streams = 0, own = 0;
+	for (const struct seat *other = server->clients.seats; other; other = other->next) {
 		streams += other->streaming;
-	if (streams >= STREAMS_MAX) {
+		own += other->streaming && other->client == exchange->client;
+	}
+	if (streams >= STREAMS_MAX || own >= STREAMS_PER_CLIENT_MAX) {
 		server->health->connections_refused++;
 		exchange_refuse(exchange, HTTP_SERVUNAVAIL, "the daemon is serving too many streams");
 		return false;
 	}
-	connection_of(exchange)->streaming = true;
+	connection_of(exchange)->seat.streaming = true;
+	/* For HTTP/1.0 with keep-alive, libevent would announce a length of 0. */
+	if (exchange_accepts(exchange, "Connection", "keep-alive"))
+		evhttp_remove_header(evhttp_request_get_input_headers(exchange->request), "Connection");
 	exchange_add_header(exchange, "Content-Type", media_type);
 	evhttp_send_reply_start(exchange->request, HTTP_OK, NULL);
 	return true;
@@ -293,6 +428,7 @@ bool exchange_lags(const struct exchange *exchange)
 /* The deadline runs from the last chunk that was sent, so a reader that lags for good is dropped. */
 void exchange_flush(struct exchange *exchange)
 {
+	seat_make_room(&connection_of(exchange)->seat);
 	evhttp_send_reply_chunk(exchange->request, exchange->body);
 	if (exchange_lags(exchange))
 		evtimer_add(connection_of(exchange)->timer, &next_request_time);

@@ -7,7 +7,7 @@
 #include <openssl/ssl.h>
 #include <stdbool.h>
 
-#include "daemon/health.h"
+#include "daemon/clients.h"
 
 /* Statuses that libevent has no name for. */
 enum {
@@ -26,6 +26,7 @@ struct exchange {
 	struct evhttp_request *request;
 	struct evbuffer *body; /* of the response */
 	const char *peer;      /* its address */
+	struct client *client;
 	bool encrypted;
 	/* Set by a handler that answers later. */
 	void (*on_abandoned)(void *context);

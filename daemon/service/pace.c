@@ -33,7 +33,7 @@ static enum burden burden_of(const struct service_call *call, const struct proce
 	return request->verb == PP__REQUEST__VERB__BUDGET ? BURDEN_QUESTION : BURDEN_SAMPLE;
 }
 
-/* An agent at its limit on connections closes the oldest, which may be another program's. */
+/* An agent is sent one command at a time, so a long queue of one kind would hold up the others. */
 static bool has_room(const struct service_call *call, const struct process *target)
 {
 	size_t unanswered = 0;

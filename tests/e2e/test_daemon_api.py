@@ -10,13 +10,11 @@ from contextlib import ExitStack
 import pytest
 
 from agent_client import frame
-from daemon_client import (AUTHORIZED, TOKEN, Daemon, descriptors, make_certificate, start_agent, start_worker,
-                           write_token)
+from daemon_client import (AUTHORIZED, CONTROL_REQUEST, TOKEN, WATCH_ALL, Daemon, control_connection, descriptors,
+                           make_certificate, start_agent, start_worker, write_token)
 from harness import PATIENCE, program, wait_for
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="other users and network namespaces need root")
-CONTROL_REQUEST = 0x5101
-WATCH_ALL = frame(CONTROL_REQUEST, b"\x08\x02")
 
 
 def test_pitching_and_budgets_need_the_token_and_are_logged(sandbox):
@@ -109,15 +107,6 @@ def test_bad_requests_get_clear_errors(sandbox):
     assert daemon.health("requests_malformed") == 3
 
 
-def control_connection(sandbox, request=b""):
-    connection = socket.socket(socket.AF_UNIX)
-    connection.connect(str(sandbox.socket))
-    connection.settimeout(PATIENCE)
-    if request:
-        connection.sendall(request)
-    return connection
-
-
 @as_root
 def test_clients_that_stall_or_vanish_keep_nobody_out_and_leave_nothing_behind(sandbox):
     daemon = Daemon(sandbox, "--interval", "0.02")
@@ -135,7 +124,7 @@ def test_clients_that_stall_or_vanish_keep_nobody_out_and_leave_nothing_behind(s
         assert sandbox.client_json("ps")[0]["pid"] == agent.pid
         for _ in range(10):
             last = stalled.enter_context(control_connection(sandbox))
-        assert b"too many clients" in last.recv(200)
+        assert b"too many connections" in last.recv(200)
     wait_for(lambda: descriptors(daemon.process.pid) <= at_rest, "descriptors to be closed")
     assert daemon.process.stop() == 0
 

@@ -16,6 +16,7 @@
  */
 
 const LISTED_MAX = 200;
+const RETRY_MS = 3000;
 const ROWS_MAX = 300;
 const COLOURS = ["--first", "--second", "--third"];
 
@@ -152,9 +153,20 @@ let buttons = new Map();
 /** @type {EventSource|null} */
 let detailStream = null;
 let chosenPid = 0;
+/** The chosen process's latest. @type {Suspension[]} */
+let lateThreads = [];
+/** By when their suspensions began. @type {Map<number, string>} */
+let lateMethods = new Map();
+/** The question that `lateMethods` answers, so that a wrong token is tried once. */
+let methodsAsked = "";
+let enteredToken = "";
 
 /** @type {(source: EventSource, name: string, handle: (data: any) => void) => void} */
 const listen = (source, name, handle) => source.addEventListener(name, (event) => handle(JSON.parse(event.data)));
+
+/** A browser reconnects by itself, except after a refusal. @type {(source: EventSource, retry: () => void) => void} */
+const onRefused = (source, retry) =>
+  source.addEventListener("error", () => source.readyState === EventSource.CLOSED && setTimeout(retry, RETRY_MS));
 
 /** @type {(process: Process) => string} */
 const runtimeOf = (process) => `${process.runtime === "coreclr" ? ".NET" : "Pitchpipe"} ${process.version}`.trim();
@@ -212,14 +224,31 @@ function showHistogram(process) {
   byId("histogram").replaceChildren(...all ? bars.slice(Math.max(counts.findIndex(Boolean) - 1, 0), upTo.indexOf(all) + 2) : []);
 }
 
+/** Names of methods need the token, which an event stream cannot carry. */
+async function askForMethods() {
+  const question = [chosenPid, enteredToken, ...lateThreads.map((each) => each.suspension_seconds)].join();
+  if (!enteredToken || !lateThreads.length || question === methodsAsked) return;
+  methodsAsked = question;
+  const response = await fetch(`api/v1/processes/${chosenPid}`, {headers: {Authorization: `Bearer ${enteredToken}`}});
+  if (response.status === 401 || response.status === 403) enteredToken = "";
+  if (!response.ok || question !== methodsAsked) return;
+  /** @type {Process} */
+  const process = await response.json();
+  lateMethods = new Map(process.suspensions.map((each) => [each.unix_ns, each.method]));
+  showLateThreads(lateThreads);
+}
+
 /** @param {Suspension[]} suspensions */
 function showLateThreads(suspensions) {
+  lateThreads = suspensions;
+  askForMethods().catch(() => (methodsAsked = ""));
   byId("late").hidden = !suspensions.length;
   byId("late").querySelector("tbody")?.replaceChildren(...suspensions.slice(0, 8).map((each) => {
     const thread = `${each.thread_name} (${each.thread_id})${each.inferred ? ", inferred" : ""}`;
+    const method = lateMethods.get(each.unix_ns) ?? (each.thread_id && !each.inferred ? "(needs the token)" : "");
     const delays = [each.running_seconds, each.waiting_seconds, each.blocked_seconds];
     const cells = [new Date(each.unix_ns / 1e6).toLocaleTimeString(), each.reason, seconds(each.suspension_seconds),
-                   seconds(each.pause_seconds), each.thread_id ? thread : "–", each.method || "–",
+                   seconds(each.pause_seconds), each.thread_id ? thread : "–", method || "–",
                    ...delays.map((delay) => delays.some(Boolean) ? seconds(delay) : "–")];
     return element("tr", "", ...cells.map((cell) => element("td", "", cell)));
   }));
@@ -244,12 +273,15 @@ function showProcess(process) {
 function choose(pid) {
   detailStream?.close();
   chosenPid = pid;
+  lateMethods = new Map();
+  methodsAsked = "";
   byId("detail").hidden = true;
   byId("outcome").textContent = "";
   const stream = detailStream = new EventSource(`api/v1/stream?pid=${pid}`);
   /** @type {Recent["rows"]} */
   let rows = [];
   stream.addEventListener("open", () => (rows = []));
+  onRefused(stream, () => detailStream === stream && processes.some((each) => each.pid === pid) && choose(pid));
   listen(stream, "process", showProcess);
   listen(stream, "history", (/** @type {Recent} */ added) => {
     rows = [...rows, ...added.rows].slice(-ROWS_MAX);
@@ -292,14 +324,23 @@ function showStatus(live) {
   byId("status").className = live ? "live" : "";
 }
 
-const listStream = new EventSource("api/v1/stream");
-listStream.addEventListener("error", () => showStatus(false));
-listen(listStream, "processes", (/** @type {Process[]} */ current) => {
-  processes = current;
-  showStatus(true);
-  showList();
-  if (byId("detail").hidden && !processes.some((each) => each.pid === chosenPid) && buttons.size)
-    choose(processes.find((each) => each.pid === Number(location.hash.slice(1)))?.pid ?? [...buttons.keys()][0]);
+function followList() {
+  const stream = new EventSource("api/v1/stream");
+  stream.addEventListener("error", () => showStatus(false));
+  onRefused(stream, followList);
+  listen(stream, "processes", (/** @type {Process[]} */ current) => {
+    processes = current;
+    showStatus(true);
+    showList();
+    if (byId("detail").hidden && !processes.some((each) => each.pid === chosenPid) && buttons.size)
+      choose(processes.find((each) => each.pid === Number(location.hash.slice(1)))?.pid ?? [...buttons.keys()][0]);
+  });
+}
+
+followList();
+byId("token").addEventListener("change", () => {
+  enteredToken = byId("token").value.trim();
+  showLateThreads(lateThreads);
 });
 addEventListener("hashchange", () => choose(Number(location.hash.slice(1))));
 byId("filter").addEventListener("input", showList);
