@@ -177,7 +177,7 @@ const void *code_install(struct entry_cell *cell, const struct code_image *image
 	bool has_run_before = __atomic_load_n(&cell->body, __ATOMIC_RELAXED) != NULL;
 	struct body *body = new_body(&code, image->bytes, has_run_before ? PLACE_OLD : PLACE_YOUNG);
 	if (!body) {
-		error_set(error, ERROR_OUT_OF_MEMORY, "the code heaps are full");
+		error_set(error, ERROR_OUT_OF_MEMORY, "there is no memory for more code");
 		return NULL;
 	}
 	if (PROBE_IS_ATTACHED(method_compiled))

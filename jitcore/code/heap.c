@@ -315,6 +315,20 @@ bool code_heap_fits_budget(size_t block_size)
 	return has_gap;
 }
 
+/* A write to a page that the file cannot get would raise SIGBUS. A kernel that cannot tell gets the write. */
+static bool reserve_pages(size_t start, size_t end)
+{
+	size_t pages = howmany(end, page_granules),
+	       first = find_bit(resident, start / page_granules, pages, false);
+	size_t offset = first * code_heap.page_size, size = (pages - first) * code_heap.page_size;
+
+	if (!size)
+		return true;
+	long result = file_is_ours() ? TEMP_FAILURE_RETRY(fallocate(file, 0, (off_t)offset, (off_t)size))
+	                             : madvise(writable + offset, size, MADV_POPULATE_WRITE);
+	return result == 0 || (errno != ENOSPC && errno != ENOMEM && errno != EFAULT);
+}
+
 static void take(size_t start, size_t end)
 {
 	struct generation *generation = generation_of(start);
@@ -355,6 +369,8 @@ const uint8_t *code_heap_allocate(size_t size, enum code_placement placement)
 		start = find_hole(placement, cursors[placement], count);
 	for (unsigned anywhere = PLACE_YOUNG; start == SIZE_MAX && anywhere <= PLACE_OLD; anywhere++)
 		start = find_hole(anywhere, generations[anywhere].start, count);
+	if (start != SIZE_MAX && !reserve_pages(start, start + count))
+		start = SIZE_MAX;
 	if (start != SIZE_MAX)
 		take(start, start + count);
 	bool window_is_full = bytes_in_window >= WRITE_WINDOW_BYTES;

@@ -6,9 +6,7 @@
 static void run_passes(struct unit *unit, struct code_image *image)
 {
 	unit_enter_phase(unit, PHASE_import);
-	/* Number 0 means none. */
-	unit_new_vreg(unit, IR_VOID);
-	unit_new_slot(unit, 0);
+	unit_begin(unit, unit->request);
 	import_method(unit);
 	unit_enter_phase(unit, unit->is_optimizing ? PHASE_optimize : PHASE_allocate);
 	if (unit->is_optimizing) {
@@ -50,11 +48,11 @@ bool compile_method(const struct compile_request *request, const struct runtime_
 	                    .host = host,
 	                    .arena = scratch,
 	                    .error = error,
-	                    .is_optimizing = request->tier == TIER_OPTIMIZED,
+
 	                    .refusals = &refusals};
 
-	for (unsigned known = 0; !attempt(unit, image); known = refusals.count)
-		if (refusals.count == known)
+	for (struct refusals known = refusals; !attempt(unit, image); known = refusals)
+		if (refusals.count == known.count && refusals.is_too_complex == known.is_too_complex)
 			return false;
 	return true;
 }

@@ -32,7 +32,7 @@ struct runtime_layout {
 struct compile_request {
 	handle method;
 	uint32_t tier; /* enum tier */
-	low_address cell;
+
 	int32_t loop_offset;       /* where to take over from a frame of the same method, or NO_IL_OFFSET */
 	uint32_t most_il_to_climb; /* a larger method is compiled once, in the baseline tier; 0 for no such
 	                              limit */

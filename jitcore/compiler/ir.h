@@ -123,6 +123,7 @@ enum alias {
 	ALIAS_FIELD, /* of the object in[0]: accesses overlap only where their offsets do */
 	ALIAS_ELEMENT,
 	ALIAS_STATIC,
+	ALIAS_FRAME,       /* a variable of the frame that this one has taken over from */
 	ALIAS_RUNTIME,     /* the runtime's own data, such as a free list */
 	ALIAS_IMMUTABLE,   /* never written once it can be read, and if 32-bit not negative */
 	ALIAS_LOWER_BOUND, /* of an array: never written either */
@@ -167,6 +168,7 @@ struct block {
 	bool is_cold;   /* placed after all the others */
 
 	bool is_aligned;
+	bool is_in_filter;
 	struct block *successor_storage[2];
 	struct flow *flow; /* the optimizer's */
 };

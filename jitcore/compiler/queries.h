@@ -29,10 +29,9 @@ enum {
 	TYPE_IS_VALUE = 1,
 	TYPE_IS_REFERENCE = 2,
 	TYPE_IS_NULLABLE = 4,
-	TYPE_MAY_POINT_TO_STACK = 8, /* a byref, a pointer, a native integer, or a struct that may hold one */
-	TYPE_IS_PINNED = 64,         /* of a local: it keeps its object alive to the end */
-	TYPE_IS_FINAL = 16,          /* a reference of this type has exactly this class */
-	TYPE_HOLDS_REFERENCES = 32,  /* a value type */
+	TYPE_IS_PINNED = 8,         /* of a local: it keeps its object alive to the end */
+	TYPE_IS_FINAL = 16,         /* a reference of this type has exactly this class */
+	TYPE_HOLDS_REFERENCES = 32, /* a value type */
 };
 
 struct type_info {

@@ -19,6 +19,36 @@ void unit_fail_out_of_memory(struct unit *unit)
 	unit_fail(unit, ERROR_OUT_OF_MEMORY, "the compiler ran out of memory");
 }
 
+void unit_begin(struct unit *unit, const struct compile_request *request)
+{
+	*unit = (struct unit){.request = request,
+	                      .layout = unit->layout,
+	                      .host = unit->host,
+	                      .arena = unit->arena,
+	                      .error = unit->error,
+	                      .failure = unit->failure,
+	                      .is_optimizing = request->tier == TIER_OPTIMIZED,
+	                      .refusals = unit->refusals,
+	                      .steps_left = unit->steps_left};
+	/* Number 0 means none. */
+	unit_new_vreg(unit, IR_VOID);
+	unit_new_slot(unit, 0);
+}
+
+void unit_allow_for(struct unit *unit, size_t il_size)
+{
+	unit->steps_left =
+	        unit->is_optimizing ? (8 << 20) + 512 * (int64_t)il_size : (32 << 20) + 64 * (int64_t)il_size;
+}
+
+void unit_fail_too_complex(struct unit *unit)
+{
+	unit->refusals->is_too_complex |= unit->is_optimizing;
+	unit_fail(unit, ERROR_INVALID_PROGRAM,
+	          "the method is too complex: its stack or its finally handlers are too deep for so many "
+	          "branches");
+}
+
 void *unit_grow(struct unit *unit, void *items, uint32_t *capacity, size_t item_size)
 {
 	uint32_t count = *capacity;

@@ -9,10 +9,11 @@
 
 enum { MAX_REFUSALS = 8 };
 
-/* Methods found, half way through inlining them, to be unfit for it. The compilation then starts again. */
+/* What an attempt found out half way through. The compilation then starts again. */
 struct refusals {
-	handle methods[MAX_REFUSALS];
+	handle methods[MAX_REFUSALS]; /* unfit for inlining */
 	unsigned count;
+	bool is_too_complex; /* for the optimizer */
 };
 
 struct unit {
@@ -24,6 +25,7 @@ struct unit {
 	jmp_buf *failure; /* a unit owns nothing but arena memory, so a failure can simply leave */
 	bool is_optimizing;
 	struct refusals *refusals;
+	int64_t steps_left; /* see unit_spend() */
 
 	uint32_t il_size;
 	struct block *first_block, *last_block;
@@ -35,7 +37,6 @@ struct unit {
 	struct ir_clause *clauses;
 	uint32_t clause_count;
 	bool allocates_stack;
-	vreg receiver; /* `this`, if it is never null or assigned to */
 
 	/* From the register allocator. */
 	uint64_t used_registers;
@@ -46,6 +47,23 @@ struct unit {
 _Noreturn void unit_fail(struct unit *unit, enum error_kind kind, const char *format, ...)
         __attribute__((format(printf, 3, 4), cold));
 _Noreturn void unit_fail_out_of_memory(struct unit *unit) __attribute__((cold));
+
+/* Empties a unit of all but its surroundings. */
+void unit_begin(struct unit *unit, const struct compile_request *request);
+
+/*
+ * Work that can grow faster than the IL is counted, in steps of a simple loop, against an allowance that
+ * grows only as fast. Past it the optimizer leaves the method to the baseline tier, and that refuses it.
+ */
+enum { COST_OF_INSTRUCTION = 32 };
+void unit_allow_for(struct unit *unit, size_t il_size);
+_Noreturn void unit_fail_too_complex(struct unit *unit) __attribute__((cold));
+
+static inline void unit_spend(struct unit *unit, uint64_t steps)
+{
+	if ((unit->steps_left -= (int64_t)steps) < 0)
+		unit_fail_too_complex(unit);
+}
 
 /* Uninitialised. */
 static inline void *unit_take(struct unit *unit, size_t size)

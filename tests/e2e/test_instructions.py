@@ -39,6 +39,8 @@ VALID = {
     "fault_is_skipped_on_leave": (""".locals init (int64 r) .try { leave done }
         fault { ldc.i8 5 stloc r endfinally } done: ldloc r ret""", 0),
     "leave_empties_the_stack": (".try { ldc.i4.1 ldnull leave done } finally { endfinally } done: ldc.i8 1 ret", 1),
+    "catch_goes_back_into_its_try": (f""".locals init (int64 r) .try {{ {THROW} again: ldc.i8 4 stloc r leave done }}
+        {CATCH} {{ pop leave again }} done: ldloc r ret""", 4),
     "throw_null": ("ldnull throw", "NullReferenceException"),
     "throw_a_string": (""".locals init (int64 r) .try { ldstr "abc" throw } catch [mscorlib]System.String {
         call instance int32 string::get_Length() conv.i8 stloc r leave done } done: ldloc r ret""", 3),
@@ -104,6 +106,17 @@ BROKEN = {
     "rethrow_outside_a_handler": "rethrow",
     "endfilter_outside_a_filter": "ldc.i4.0 endfilter",
     "return_inside_try": ".try { ldc.i8 0 ret } finally { endfinally }",
+    "branch_out_of_try": ".try { br done } finally { endfinally } done: ldc.i8 0 ret",
+    "branch_into_the_middle_of_try": "br inside .try { nop inside: leave done } finally { endfinally } done: ldc.i8 0 ret",
+    "branch_out_of_catch": f".try {{ {THROW} }} {CATCH} {{ pop br done }} done: ldc.i8 0 ret",
+    "running_out_of_catch": f".try {{ {THROW} }} {CATCH} {{ pop }} ldc.i8 0 ret",
+    "return_inside_catch": f".try {{ {THROW} }} {CATCH} {{ pop ldc.i8 0 ret }}",
+    "return_inside_filter": f".try {{ {THROW} }} filter {{ pop ldc.i8 0 ret }} {{ pop leave done }} done: ldc.i8 0 ret",
+    "localloc_inside_filter": f"""
+        .try {{ {THROW} }} filter {{ localloc pop ldc.i4.1 endfilter }} {{ pop leave done }} done: ldc.i8 0 ret""",
+    "leave_out_of_finally": ".try { leave done } finally { leave done } done: ldc.i8 0 ret",
+    "clauses_that_overlap": """a: nop b: leave done c: leave done d: endfinally e: endfinally done: ldc.i8 0 ret
+        .try a to c finally handler d to e .try b to d finally handler e to done""",
     "branch_into_a_handler": "br inside .try { leave done } finally { inside: endfinally } done: ldc.i8 0 ret",
 }
 

@@ -139,13 +139,15 @@ static void transfer_saves(struct emitter *out, uint64_t registers,
 
 		emitter_make_room(out);
 		transfer(out, reg < FIRST_FLOAT_REGISTER ? IR_POINTER : IR_F64, reg, FROM_FRAME_POINTER,
-		         out->frame.saves[reg]);
+		         out->frame.saves[out->block->is_in_filter][reg]);
 	}
 }
 
 void generate_call(struct emitter *out, const struct ins *ins)
 {
-	transfer_saves(out, ins->saved_registers, target_emit_spill);
+	uint64_t saved = ins->next->op == IR_UNREACHABLE ? 0 : ins->saved_registers;
+
+	transfer_saves(out, saved, target_emit_spill);
 	if (ins->in[0])
 		move_operand_to(out, target_registers.cell, ins->in[0]);
 	pass_arguments(out, ins->list);
@@ -164,5 +166,5 @@ void generate_call(struct emitter *out, const struct ins *ins)
 		                 target_registers.result[0] + 1);
 	if (ins->result)
 		commit_result(out, ins->result, target_registers.result[ir_is_float(ins->type)]);
-	transfer_saves(out, ins->saved_registers, target_emit_reload);
+	transfer_saves(out, saved, target_emit_reload);
 }

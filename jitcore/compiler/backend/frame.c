@@ -15,6 +15,31 @@ static int32_t reserve(uint64_t *size, uint32_t bytes)
 	return (int32_t)(0 - *size);
 }
 
+/* Returns whether there are any. */
+static bool mark_filter_blocks(struct unit *unit)
+{
+	struct block **pending = NULL;
+
+	for (uint32_t i = 0; i < unit->clause_count; i++) {
+		if (!unit->clauses[i].filter)
+			continue;
+		if (!pending)
+			pending = unit_take(unit, unit->block_count * sizeof(struct block *));
+		pending[0] = unit->clauses[i].filter;
+		for (uint32_t count = 1; count;) {
+			const struct block *block = pending[--count];
+
+			for (uint32_t j = 0; j < block->successor_count; j++) {
+				if (!block->successors[j]->is_in_filter)
+					pending[count++] = block->successors[j];
+				block->successors[j]->is_in_filter = true;
+			}
+		}
+		unit->clauses[i].filter->is_in_filter = true;
+	}
+	return pending != NULL;
+}
+
 void lay_out_frame(struct unit *unit, struct frame_layout *frame)
 {
 	frame->callee_saved =
@@ -25,8 +50,9 @@ void lay_out_frame(struct unit *unit, struct frame_layout *frame)
 	for (struct vreg_info *info = unit->vregs + 1; info < unit->vregs + unit->vreg_count; info++)
 		if (info->reg == NO_REGISTER && info->is_placed)
 			info->frame_offset = reserve(&size, repr_size(ir_repr_of(info->type)));
-	for (uint64_t rest = unit->saved_registers; rest; rest &= rest - 1)
-		frame->saves[__builtin_ctzll(rest)] = reserve(&size, 8);
+	for (unsigned area = 0, areas = mark_filter_blocks(unit) ? 2 : 1; area < areas; area++)
+		for (uint64_t rest = unit->saved_registers; rest; rest &= rest - 1)
+			frame->saves[area][__builtin_ctzll(rest)] = reserve(&size, 8);
 	frame->stack_pointer =
 	        unit->allocates_stack && unit->clause_count ? reserve(&size, sizeof(void *)) : 0;
 	for (struct slot *slot = unit->slots + 1; slot < unit->slots + unit->slot_count; slot++)

@@ -67,14 +67,14 @@ void branch_to(struct importer *im, enum condition condition, struct value left,
 struct block *trap_block(struct importer *im, enum helper thrower)
 {
 	struct importer aside = *im;
-	struct trap *trap = im->traps;
+	struct trap **traps = traps_under(im, im->block->clause), *trap = *traps;
 
 	for (; trap; trap = trap->next)
-		if (trap->thrower == thrower && trap->block->clause == im->block->clause)
+		if (trap->thrower == thrower)
 			return trap->block;
 	trap = unit_take(im->unit, sizeof(*trap));
-	*trap = (struct trap){im->traps, new_cold_block(im), thrower};
-	im->traps = trap;
+	*trap = (struct trap){*traps, new_cold_block(im), thrower};
+	*traps = trap;
 
 	aside.il_offset = NO_IL_OFFSET;
 	begin_block(&aside, trap->block);

@@ -59,7 +59,7 @@ static bool can_leave_frame(struct importer *im, const struct call_answer *call,
 	struct frame *frame = im->frame;
 	struct argument_cursor cursor = {0};
 
-	if (frame->caller || frame->depth || im->block->clause != NO_CLAUSE ||
+	if (frame->caller || frame->depth || current_region(im)->part != PART_METHOD ||
 	    call->result.repr == REPR_STRUCT || call->result.repr != frame->body.result.repr ||
 	    call->intrinsic == INTRINSIC_NEEDS_CALLER)
 		return false;

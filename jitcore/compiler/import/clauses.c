@@ -15,6 +15,7 @@ struct continuation {
 struct clause_state {
 	struct variable exception, selector;
 	struct continuation *continuations;
+	struct trap *traps;
 	struct block *exit; /* what `endfinally` jumps to */
 	bool is_reached;
 };
@@ -40,36 +41,23 @@ void prepare_clauses(struct importer *im)
 	unit->clause_count = count;
 	unit->clauses = unit_alloc(unit, count * sizeof(*unit->clauses));
 	im->frame->clauses = unit_alloc(unit, count * sizeof(struct clause_state));
-	for (uint32_t i = 0; i < count; i++) {
-		uint32_t outer = i + 1;
-
-		while (outer < count && (clauses[outer].try_start > clauses[i].try_start ||
-		                         clauses[outer].try_end < clauses[i].try_end))
-			outer++;
+	for (uint32_t i = 0; i < count; i++)
 		unit->clauses[i].kind = clauses[i].kind;
-		unit->clauses[i].next = outer < count ? (int32_t)outer : NO_CLAUSE;
-	}
-}
-
-bool is_in_handler(const struct importer *im, uint32_t offset)
-{
-	for (const struct il_clause *clause = il_clauses(im);
-	     clause < il_clauses(im) + im->unit->clause_count; clause++)
-		if (is_within(offset,
-		              clause->kind == CLAUSE_FILTER ? clause->filter_start : clause->handler_start,
-		              clause->handler_end))
-			return true;
-	return false;
+	find_regions(im);
 }
 
 int32_t clause_at(const struct importer *im, uint32_t offset)
 {
-	if (im->frame->caller)
-		return im->frame->outer_clause;
-	for (uint32_t i = 0; i < im->unit->clause_count; i++)
-		if (is_within(offset, il_clauses(im)[i].try_start, il_clauses(im)[i].try_end))
-			return (int32_t)i;
-	return NO_CLAUSE;
+	return im->frame->caller ? im->frame->outer_clause : region_at(im->frame, offset)->protector;
+}
+
+struct trap **traps_under(struct importer *im, int32_t clause)
+{
+	const struct frame *frame = im->frame;
+
+	while (frame->caller)
+		frame = frame->caller;
+	return clause == NO_CLAUSE ? &im->traps : &frame->clauses[clause].traps;
 }
 
 /* Makes the block that the unwinder enters, which leads to the label at `offset`. */
@@ -141,8 +129,9 @@ static bool call_finally(struct importer *im, int32_t index, uint32_t target)
 	struct clause_state *state = &im->frame->clauses[index];
 	struct continuation *continuation = state->continuations;
 
-	while (continuation && continuation->target != target)
-		continuation = continuation->next;
+	for (; continuation && continuation->target != target; continuation = continuation->next)
+		unit_spend(im->unit, 1);
+	unit_spend(im->unit, 4 * COST_OF_INSTRUCTION);
 	bool is_new = !continuation;
 	if (is_new) {
 		continuation = unit_take(im->unit, sizeof(*continuation));
@@ -164,36 +153,42 @@ static bool call_finally(struct importer *im, int32_t index, uint32_t target)
 
 static bool can_copy_finally(const struct importer *im, const struct il_clause *clause)
 {
-	if (!im->unit->is_optimizing || im->frame->after_finally ||
-	    clause->handler_end - clause->handler_start > MAX_COPIED_FINALLY)
-		return false;
-	for (uint32_t i = 0; i < im->unit->clause_count; i++)
-		if (is_within(il_clauses(im)[i].try_start, clause->handler_start, clause->handler_end))
-			return false;
-	return true;
+	const struct region *handler = region_at(im->frame, clause->handler_start);
+
+	return im->unit->is_optimizing && handler->part == PART_FINALLY && !handler->has_children &&
+	       handler->end == clause->handler_end && handler->end - handler->start <= MAX_COPIED_FINALLY;
 }
 
 /* With a copy of its own on the normal way out, what follows the handler need not live in the frame. */
 static void copy_finally(struct importer *im, const struct il_clause *clause)
 {
-	struct frame *original = im->frame, copy = *original;
+	struct frame *original = im->frame;
 	int32_t il_offset = im->il_offset;
 
-	copy.after_finally = new_block(im);
-	copy.after_finally->clause = clause_at(im, clause->handler_start);
-	im->frame = &copy;
-	forget_labels(im);
+	unit_spend(im->unit, (clause->handler_end - clause->handler_start) * COST_OF_INSTRUCTION);
+	if (!im->finally_copy) {
+		im->frame = im->finally_copy = unit_take(im->unit, sizeof(*original));
+		*im->frame = *original;
+		forget_labels(im);
+	}
+	struct frame *copy = im->frame = im->finally_copy;
+	for (uint32_t offset = clause->handler_start; offset < clause->handler_end; offset++)
+		copy->marks[offset] &= ~MARK_REACHED;
+	copy->depth = 0;
+	copy->after_finally = new_block(im);
+	copy->after_finally->clause = clause_at(im, clause->handler_start);
 	jump_to(im, reach_label(im, clause->handler_start));
 	import_reachable(im);
 	im->frame = original;
 	im->il_offset = il_offset;
-	begin_block(im, copy.after_finally);
+	begin_block(im, copy->after_finally);
 }
 
 void import_leave(struct importer *im, const struct il_instruction *il)
 {
 	uint32_t target = (uint32_t)(il->next + il->operand);
 
+	check_leave(im, target);
 	im->frame->depth = 0;
 	for (int32_t i = clause_at(im, im->frame->offset); i != NO_CLAUSE && !im->frame->caller;
 	     i = im->unit->clauses[i].next) {
@@ -211,31 +206,17 @@ void import_leave(struct importer *im, const struct il_instruction *il)
 	jump_to(im, reach_label(im, target));
 }
 
-/* The innermost reached clause of the given sort whose handler holds the current instruction. */
-static struct clause_state *enclosing_handler(struct importer *im, bool takes_exception)
-{
-	for (uint32_t i = 0; i < im->frame->body.clauses.size / sizeof(struct il_clause); i++) {
-		const struct il_clause *clause = &il_clauses(im)[i];
-
-		if ((clause->kind <= CLAUSE_FILTER) == takes_exception && im->frame->clauses[i].is_reached &&
-		    is_within(im->frame->offset, clause->handler_start, clause->handler_end))
-			return &im->frame->clauses[i];
-	}
-	importer_reject(im, "the instruction is outside its kind of handler");
-}
-
 void import_end_finally(struct importer *im, const struct il_instruction *il)
 {
-	struct clause_state *state = enclosing_handler(im, false);
+	const struct region *region = current_region(im);
 
 	(void)il;
-	if (im->frame->after_finally) {
-		jump_to(im, im->frame->after_finally);
-		return;
-	}
-	if (!state->exit)
+	if (region->part != PART_FINALLY)
+		importer_reject(im, "endfinally does not end a finally or a fault handler");
+	struct clause_state *state = &im->frame->clauses[region->clause];
+	if (!im->frame->after_finally && !state->exit)
 		state->exit = new_block(im);
-	jump_to(im, state->exit);
+	jump_to(im, im->frame->after_finally ? im->frame->after_finally : state->exit);
 }
 
 void finish_clauses(struct importer *im)
@@ -258,13 +239,10 @@ void finish_clauses(struct importer *im)
 void import_end_filter(struct importer *im, const struct il_instruction *il)
 {
 	struct value verdict = coerce(im, pop(im), REPR_I32);
-	bool is_in_filter = false;
+	const struct region *region = current_region(im);
 
 	(void)il;
-	for (uint32_t i = 0; i < im->frame->body.clauses.size / sizeof(struct il_clause); i++)
-		is_in_filter |= il_clauses(im)[i].kind == CLAUSE_FILTER &&
-		                il_clauses(im)[i].handler_start == im->frame->next;
-	if (!is_in_filter)
+	if (region->part != PART_FILTER || region->end != im->frame->next)
 		importer_reject(im, "endfilter does not end a filter");
 	vreg result = to_vreg(im, &verdict);
 	emit(im, IR_END_FILTER, IR_I32)->in[0] = result;
@@ -282,9 +260,13 @@ void import_throw(struct importer *im, const struct il_instruction *il)
 
 void import_rethrow(struct importer *im, const struct il_instruction *il)
 {
-	struct value exception = enclosing_handler(im, true)->exception.home;
+	const struct region *handler = current_region(im)->handler;
 
 	(void)il;
-	call_helper(im, HELPER_rethrow, IR_VOID, exception);
+	for (; handler && handler->part == PART_FINALLY; handler = handler->parent->handler)
+		unit_spend(im->unit, 1);
+	if (!handler || handler->part != PART_CATCH)
+		importer_reject(im, "rethrow is outside a catch handler");
+	call_helper(im, HELPER_rethrow, IR_VOID, im->frame->clauses[handler->clause].exception.home);
 	end_unreachable(im);
 }

@@ -8,8 +8,10 @@ struct label *make_label(struct importer *im, uint32_t offset, uint32_t depth)
 	struct frame *frame = im->frame;
 	struct label *label = unit_take(im->unit, sizeof(*label) + depth * sizeof(struct value));
 
-	if (!(frame->marks[offset] & MARK_INSTRUCTION) || frame->marks[offset] & MARK_REACHED)
-		importer_reject(im, "control enters the middle of an instruction, or falls into a handler");
+	if (!(frame->marks[offset] & MARK_INSTRUCTION))
+		importer_reject(im, "a branch leads into the middle of an instruction");
+	if (frame->marks[offset] & MARK_REACHED)
+		importer_reject(im, "two handlers begin at one instruction");
 	*label = (struct label){.stack = (struct value *)(label + 1), .depth = depth};
 	label->block = unit_new_block(im->unit, clause_at(im, offset), 1);
 	frame->labels[offset] = label;
@@ -20,9 +22,12 @@ struct label *make_label(struct importer *im, uint32_t offset, uint32_t depth)
 	return label;
 }
 
-bool take_pending_label(struct frame *frame, uint32_t *offset)
+bool take_pending_label(struct importer *im, uint32_t *offset)
 {
+	struct frame *frame = im->frame;
+
 	for (uint32_t word = frame->lowest_pending / 64; word <= frame->il_size / 64; word++) {
+		unit_spend(im->unit, 1);
 		if (!frame->pending[word])
 			continue;
 		*offset = frame->lowest_pending = word * 64 + (uint32_t)__builtin_ctzll(frame->pending[word]);
@@ -53,6 +58,7 @@ static void widen_join(struct importer *im, struct value *join, enum ir_type typ
 	unit->vregs[join->base].is_variable = unit->vregs[wide.base].is_variable = true;
 	for (struct block *block = unit->first_block; block; block = block->next)
 		for (struct ins *ins = block->first; ins; ins = ins->next) {
+			unit_spend(unit, 1);
 			if (ins->result != join->base)
 				continue;
 			struct ins *widen =
@@ -68,12 +74,14 @@ static void pass_stack(struct importer *im, struct label *label, bool is_first)
 {
 	struct frame *frame = im->frame;
 
+	unit_spend(im->unit, (uint64_t)frame->depth * COST_OF_INSTRUCTION);
 	for (uint32_t i = 0; i < frame->depth; i++) {
 		struct value *join = &label->stack[i], value = frame->stack[i];
 
 		if (is_first)
 			*join = new_join(im, &value);
 		if (join->type == IR_STRUCT) {
+			unit_spend(im->unit, 16 * COST_OF_INSTRUCTION);
 			copy_struct(
 			        im, displaced(*join, 0),
 			        coerce_to_type(im, value,
@@ -103,6 +111,13 @@ struct block *reach_label(struct importer *im, uint32_t offset)
 	return label->block;
 }
 
+struct block *follow_branch(struct importer *im, uint32_t offset)
+{
+	if (im->frame->regions)
+		check_entry(im, current_region(im), offset);
+	return reach_label(im, offset);
+}
+
 /* Before a branch that may not be taken: handing the stack over must change nothing that is still in use. */
 static void protect_stack(struct importer *im, struct value *operands, unsigned count)
 {
@@ -110,6 +125,7 @@ static void protect_stack(struct importer *im, struct value *operands, unsigned 
 
 	if (!frame->depth)
 		return;
+	unit_spend(im->unit, (uint64_t)frame->depth * COST_OF_INSTRUCTION);
 	before_side_effect(im);
 	for (uint32_t i = 0; i < frame->depth + count; i++) {
 		struct value *value = i < count ? &operands[i] : &frame->stack[i - count];
@@ -122,7 +138,7 @@ static void protect_stack(struct importer *im, struct value *operands, unsigned 
 
 void import_jump(struct importer *im, const struct il_instruction *il)
 {
-	jump_to(im, reach_label(im, (uint32_t)(il->next + il->operand)));
+	jump_to(im, follow_branch(im, (uint32_t)(il->next + il->operand)));
 }
 
 static void branch_to_label(struct importer *im, enum condition condition, struct value *operands,
@@ -135,12 +151,12 @@ static void branch_to_label(struct importer *im, enum condition condition, struc
 	struct ins *branch = emit_comparison(im, IR_BRANCH, condition, operands[0], operands[1], &holds);
 	if (!branch) {
 		if (holds)
-			jump_to(im, reach_label(im, target));
+			jump_to(im, follow_branch(im, target));
 		return;
 	}
 	/* The branch was made first, to learn whether the label is reached at all. */
 	block_remove(im->block, branch);
-	struct block *taken = reach_label(im, target), *next = new_block(im);
+	struct block *taken = follow_branch(im, target), *next = new_block(im);
 	block_append(im->block, branch);
 	end_block(im, taken, next);
 	begin_block(im, next);
@@ -174,7 +190,7 @@ static void jump_through_table(struct importer *im, const struct il_instruction 
 	struct block *otherwise = new_block(im);
 	branch_to(im, COND_UGE, index, constant_value(IR_I32, count), otherwise);
 	for (uint32_t i = 0; i < count; i++)
-		targets[i] = reach_label(im, (uint32_t)il_switch_target(im->frame->il, il, i));
+		targets[i] = follow_branch(im, (uint32_t)il_switch_target(im->frame->il, il, i));
 	emit(im, IR_SWITCH, IR_I32)->in[0] = index.base;
 	im->block->successors = targets;
 	im->block->successor_count = count;
@@ -208,8 +224,8 @@ void import_return(struct importer *im, const struct il_instruction *il)
 		value = coerce_to_type(im, pop(im), type);
 	if (frame->depth)
 		importer_reject(im, "values are left on the stack at a return");
-	if (!frame->caller && im->block->clause != NO_CLAUSE)
-		importer_reject(im, "a protected block is left by a return");
+	if (current_region(im)->part != PART_METHOD)
+		importer_reject(im, "a protected block or a handler is left by a return");
 	if (frame->caller) {
 		return_inline(im, value);
 		return;

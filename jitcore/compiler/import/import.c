@@ -2,7 +2,6 @@
 
 #include "jitcore/compiler/import/importer.h"
 
-/* The optimizer's time and memory grow faster than a method's size. */
 enum { MAX_OPTIMIZED_SIZE = 20000 };
 
 #define AS_FUNCTION(name) import_##name,
@@ -81,7 +80,7 @@ static void import_run(struct importer *im)
 		if (frame->marks[frame->next] & MARK_LABEL) {
 			if (frame->next == frame->il_size)
 				importer_reject(im, "control runs past the end of the method");
-			jump_to(im, reach_label(im, frame->next));
+			jump_to(im, follow_branch(im, frame->next));
 			return;
 		}
 	}
@@ -115,7 +114,7 @@ void import_reachable(struct importer *im)
 	im->abandon = &abandon;
 	if (!setjmp(abandon) && im->block)
 		import_run(im);
-	while (take_pending_label(im->frame, &offset)) {
+	while (take_pending_label(im, &offset)) {
 		begin_label(im, offset);
 		import_run(im);
 	}
@@ -144,6 +143,38 @@ static void stay_in_baseline(struct unit *unit)
 	unit->is_optimizing = false;
 }
 
+static void import_from_start(struct importer *im)
+{
+	if (im->frame->regions)
+		check_entry(im, im->frame->regions, 0);
+	define_parameters(im);
+	define_locals(im);
+	import_body(im, 0);
+}
+
+const bool *find_escaping_variables(const struct importer *im)
+{
+	struct compile_request request = {
+	        .method = im->frame->method, .tier = TIER_OPTIMIZED, .loop_offset = NO_IL_OFFSET};
+	struct unit unit = *im->unit;
+	struct frame frame = {.method = request.method, .body = im->frame->body};
+	struct importer aside = {.unit = &unit, .frame = &frame, .seeks_escapes = true};
+	bool *escapes = unit_take(&unit, im->frame->variable_count);
+
+	unit_begin(&unit, &request);
+	begin_block(&aside, unit_new_block(&unit, NO_CLAUSE, 1));
+	scan_body(&aside);
+	import_from_start(&aside);
+	for (const struct block *block = unit.first_block; block; block = block->next)
+		for (const struct ins *ins = block->first; ins; ins = ins->next)
+			if (ins->op == IR_ADDRESS)
+				unit.slots[ins->slot].escapes = true;
+
+	for (uint32_t i = 0; i < frame.variable_count; i++)
+		escapes[i] = unit.slots[frame.variables[i].home.slot].escapes;
+	return escapes;
+}
+
 void import_method(struct unit *unit)
 {
 	struct frame frame = {.method = unit->request->method};
@@ -155,16 +186,14 @@ void import_method(struct unit *unit)
 		throw_failure(&im, failure);
 		return;
 	}
-	if (frame.body.il.size > MAX_OPTIMIZED_SIZE ||
+	if (frame.body.il.size > MAX_OPTIMIZED_SIZE || unit->refusals->is_too_complex ||
 	    (unit->request->most_il_to_climb && frame.body.il.size > unit->request->most_il_to_climb))
 		stay_in_baseline(unit);
+	unit_allow_for(unit, frame.body.il.size);
 	scan_body(&im);
 	unit->il_size = frame.il_size;
-	prepare_clauses(&im);
 	if (unit->request->loop_offset == NO_IL_OFFSET) {
-		define_parameters(&im);
-		define_locals(&im);
-		import_body(&im, 0);
+		import_from_start(&im);
 	} else {
 		define_loop_parameters(&im);
 		import_body(&im, (uint32_t)unit->request->loop_offset);

@@ -36,6 +36,8 @@ struct variable {
 	struct value home; /* its address if it is in memory, else its value */
 	uint32_t mentions;
 	bool is_in_memory;
+	bool has_address;      /* the IL takes it */
+	bool is_exposed;       /* the collector reads it, or a filter writes it, in the middle of a call */
 	bool is_written;       /* by the IL, or through its address */
 	bool is_written_first; /* before any read, on every path */
 };
@@ -48,6 +50,19 @@ struct label {
 };
 
 enum { MARK_INSTRUCTION = 1, MARK_LABEL = 2, MARK_LOOP = 4, MARK_REACHED = 8 };
+
+enum region_part { PART_METHOD, PART_TRY, PART_CATCH, PART_FINALLY /* or fault */, PART_FILTER };
+
+/* The whole method, or one part of an exception clause. */
+struct region {
+	uint32_t start, end;
+	struct region *parent;
+	const struct region *handler; /* the innermost handler or filter, which may be this region; or NULL */
+	int32_t clause;
+	int32_t protector; /* the innermost clause that protects it, or NO_CLAUSE */
+	uint8_t part;
+	bool has_children;
+};
 
 /* Where the paths of an expansion meet again. */
 struct merge {
@@ -74,7 +89,10 @@ struct frame {
 	uint32_t variable_count;
 	struct value result_address; /* where a struct result goes */
 	bool has_variable_addresses;
-	bool has_raw_addresses; /* of variables, turned into numbers */
+
+	const struct region *regions; /* NULL without clauses */
+	uint32_t region_count;
+	uint16_t *region_numbers; /* by IL offset */
 
 	struct value *stack;
 	uint32_t depth, capacity;
@@ -98,8 +116,8 @@ struct frame {
 /* The way out of long loops, which all of a method's loops share. */
 struct loop_exit {
 	struct block *block;
-	uint32_t turns_left; /* a slot */
-	struct variable offset;
+	struct value counter; /* the address of a struct loop_counter */
+	struct variable cell;
 };
 
 struct importer {
@@ -110,8 +128,10 @@ struct importer {
 	uint8_t prefixes;
 	handle constraint;
 	low_address initialized_class; /* checked on every path to here */
-	struct trap *traps;
+	struct trap *traps;            /* outside all clauses */
+	struct frame *finally_copy;    /* whose tables serve each copy in turn */
 	struct loop_exit loop_exit;
+	bool seeks_escapes; /* no code will be made: see find_escaping_variables() */
 	uint32_t inlined_size;
 	jmp_buf *abandon; /* where an instruction goes that has been replaced by a throw */
 };
@@ -123,6 +143,9 @@ IL_ACTIONS(AS_PROTOTYPE)
 /* Imports all of the current frame that can be reached from `start`. */
 void import_body(struct importer *im, uint32_t start);
 void import_reachable(struct importer *im);
+/* Imports the whole method aside, and tells for each variable whether a pointer to it could outlive a call.
+ */
+const bool *find_escaping_variables(const struct importer *im);
 
 _Noreturn void importer_reject(struct importer *im, const char *fault) __attribute__((cold));
 /* Given a query's failure, throws it here at run time and abandons the instruction. */
@@ -272,7 +295,7 @@ static inline void before_side_effect(struct importer *im)
 struct value incoming_pointer(struct importer *im, uint32_t mentions);
 /* Returns the vreg that the argument arrives in. */
 vreg receive_argument(struct importer *im, struct variable *variable);
-void trust_receiver(struct importer *im);
+
 void define_parameters(struct importer *im);
 void give_home(struct importer *im, struct variable *variable);
 void define_locals(struct importer *im);
@@ -320,13 +343,32 @@ struct value merge_end(struct importer *im, struct merge *merge);
 /* flow.c */
 /* Hands the stack to the label at `offset`, and returns the block to go to. */
 struct block *reach_label(struct importer *im, uint32_t offset);
+/* The same for a branch of the IL's own, which has to respect the regions. */
+struct block *follow_branch(struct importer *im, uint32_t offset);
 struct label *make_label(struct importer *im, uint32_t offset, uint32_t depth);
-bool take_pending_label(struct frame *frame, uint32_t *offset);
+bool take_pending_label(struct importer *im, uint32_t *offset);
+
+/* regions.c */
+extern const struct region whole_method;
+
+static inline const struct region *region_at(const struct frame *frame, uint32_t offset)
+{
+	return frame->regions ? &frame->regions[frame->region_numbers[offset]] : &whole_method;
+}
+
+static inline const struct region *current_region(const struct importer *im)
+{
+	return region_at(im->frame, im->frame->offset);
+}
+
+void find_regions(struct importer *im);
+void check_entry(struct importer *im, const struct region *from, uint32_t target);
+void check_leave(struct importer *im, uint32_t target);
 
 /* clauses.c */
 void prepare_clauses(struct importer *im);
 int32_t clause_at(const struct importer *im, uint32_t offset);
-bool is_in_handler(const struct importer *im, uint32_t offset);
+struct trap **traps_under(struct importer *im, int32_t clause);
 void reach_handlers(struct importer *im, int32_t index);
 void finish_clauses(struct importer *im);
 

@@ -15,13 +15,25 @@ enum {
 
 static const float WARM_WEIGHT = 0.1f, HOT_WEIGHT = 2;
 
+static bool takes_frame_address(const struct call_answer *call, const struct value *arguments)
+{
+	for (uint32_t i = 0; i < call->has_this + parameter_count(call); i++)
+		if (arguments[i].slot && arguments[i].type != IR_STRUCT)
+			return true;
+	return false;
+}
+
 static uint32_t size_limit(const struct importer *im, const struct call_answer *call,
                            const struct value *arguments)
 {
 	uint32_t limit = im->block->weight >= HOT_WEIGHT ? HOT_SIZE : WARM_SIZE;
 	bool has_struct = call->result.repr == REPR_STRUCT, has_constant = false;
 
-	if (im->block->is_cold || im->inlined_size > 2 * BUDGET)
+	if (im->inlined_size > 2 * BUDGET)
+		return 0;
+	if (im->seeks_escapes)
+		return takes_frame_address(call, arguments) ? REQUESTED_SIZE : 0;
+	if (im->block->is_cold)
 		return 0;
 	if (im->block->weight < WARM_WEIGHT || im->inlined_size > BUDGET)
 		return TINY_SIZE;
@@ -105,7 +117,7 @@ bool try_inline(struct importer *im, const struct call_answer *call, const struc
 	float weight = im->block->weight;
 
 	if (ask_body(im->unit, (struct question){.subject = frame.method}, &frame.body) ||
-	    frame.body.argument_count != call->has_this + parameter_count(call))
+	    frame.body.clauses.size || frame.body.argument_count != call->has_this + parameter_count(call))
 		return false;
 	im->inlined_size += call->inline_size;
 	im->frame = &frame;

@@ -148,6 +148,7 @@ void own_borrowed_structs(struct importer *im)
 	struct frame *frame = im->frame;
 
 	frame->has_borrowed_structs = false;
+	unit_spend(im->unit, frame->depth);
 	for (uint32_t i = 0; i < frame->depth; i++)
 		if (frame->stack[i].type == IR_STRUCT)
 			frame->stack[i] = owned_struct(im, frame->stack[i]);
@@ -281,6 +282,8 @@ void import_allocate_stack(struct importer *im, const struct il_instruction *il)
 	(void)il;
 	if (im->frame->caller)
 		importer_reject(im, "localloc cannot be inlined");
+	if (current_region(im)->part == PART_FILTER)
+		importer_reject(im, "localloc is used in a filter");
 	throw_if(im, COND_UGT, size, pointer_constant(INT32_MAX - 16), HELPER_throw_overflow);
 	size = binary(im, IR_AND, binary(im, IR_ADD, size, pointer_constant(16)),
 	              constant_value(IR_POINTER, -16));

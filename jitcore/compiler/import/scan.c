@@ -28,7 +28,7 @@ static void mark_branch(struct importer *im, int64_t target)
 	}
 }
 
-static void mark_clauses(struct importer *im)
+static void scan_clauses(struct importer *im)
 {
 	const struct il_clause *clauses = im->frame->body.clauses.data;
 	size_t count = im->frame->body.clauses.size / sizeof(*clauses);
@@ -47,20 +47,19 @@ static void mark_clauses(struct importer *im)
 		if (clause->kind == CLAUSE_FILTER)
 			mark_label(im, clause->filter_start);
 	}
+	prepare_clauses(im);
 }
 
-/* Whether the IL at `offset` stores or converts the address on the stack, or that of a field in it. */
-static bool keeps_address(const struct frame *frame, uint32_t offset)
+static void check_bounds(struct importer *im)
 {
-	while (offset < frame->il_size) {
-		struct il_instruction il = il_decode(frame->il, frame->il_size, offset);
+	struct frame *frame = im->frame;
 
-		if (il.action != IL_field_address)
-			return il.action == IL_convert || il.action == IL_store_field ||
-			       il.action == IL_store_indirect || il.action == IL_store_element;
-		offset = il.next;
+	for (const struct region *region = frame->regions + 1; region < frame->regions + frame->region_count;
+	     region++) {
+		frame->offset = frame->marks[region->start] & MARK_INSTRUCTION ? region->end : region->start;
+		if (frame->offset < frame->il_size && !(frame->marks[frame->offset] & MARK_INSTRUCTION))
+			importer_reject(im, "an exception clause begins or ends inside an instruction");
 	}
-	return false;
 }
 
 static void note_variable(struct importer *im, const struct il_instruction *il, bool is_straight)
@@ -75,11 +74,13 @@ static void note_variable(struct importer *im, const struct il_instruction *il, 
 	if (il->action == IL_store_variable && !variable->mentions && is_straight)
 		variable->is_written_first = true;
 	variable->mentions++;
-	variable->is_written |= il->action != IL_load_variable;
-	if (il->action != IL_variable_address)
+	if (il->action == IL_load_variable)
 		return;
-	variable->is_in_memory = frame->has_variable_addresses = true;
-	frame->has_raw_addresses |= keeps_address(frame, il->next);
+	variable->is_written = true;
+	if (il->action == IL_variable_address)
+		variable->is_in_memory = variable->has_address = frame->has_variable_addresses = true;
+	if (current_region(im)->part == PART_FILTER)
+		variable->is_in_memory = variable->is_exposed = true;
 }
 
 static void scan_switch(struct importer *im, const struct il_instruction *il)
@@ -133,6 +134,7 @@ static void scan_instructions(struct importer *im)
 			break;
 
 		case IL_jump_to_method:
+			unit_spend(im->unit, frame->body.argument_count * COST_OF_INSTRUCTION);
 			for (uint32_t i = 0; i < frame->body.argument_count; i++)
 				frame->variables[i].mentions++;
 			break;
@@ -182,11 +184,15 @@ void scan_body(struct importer *im)
 			importer_reject(im, "a variable of type void");
 		frame->variables[i] = (struct variable){.type = types[i],
 		                                        .is_in_memory = types[i].repr == REPR_STRUCT ||
-		                                                        types[i].flags & TYPE_IS_PINNED};
+		                                                        types[i].flags & TYPE_IS_PINNED,
+		                                        .is_exposed = types[i].flags & TYPE_IS_PINNED};
 	}
 	frame->marks[frame->il_size] = MARK_LABEL;
-	mark_clauses(im);
+	if (frame->body.clauses.size)
+		scan_clauses(im);
 	scan_instructions(im);
+	if (frame->regions)
+		check_bounds(im);
 	for (uint32_t i = 1; frame->loop_depths && i < frame->il_size; i++)
 		frame->loop_depths[i] = (int16_t)(frame->loop_depths[i] + frame->loop_depths[i - 1]);
 	frame->offset = frame->next = 0;

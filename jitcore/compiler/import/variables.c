@@ -17,7 +17,7 @@ void give_home(struct importer *im, struct variable *variable)
 	if (variable->is_in_memory) {
 		variable->home = new_temporary(im, variable->type.size);
 		/* The optimizer removes no store to a slot that escapes. */
-		im->unit->slots[variable->home.slot].escapes = variable->type.flags & TYPE_IS_PINNED;
+		im->unit->slots[variable->home.slot].escapes = variable->is_exposed;
 	} else
 		variable->home = described(vreg_value(type, new_variable_vreg(im, type, variable->mentions)),
 		                           &variable->type);
@@ -37,6 +37,7 @@ void write_variable(struct importer *im, struct variable *variable, struct value
 		return;
 	}
 	value = coerce(im, value, variable->type.repr);
+	unit_spend(im->unit, frame->depth);
 	for (uint32_t i = 0; i < frame->depth; i++)
 		if (frame->stack[i].base == variable->home.base)
 			frame->stack[i] = snapshot(im, frame->stack[i]);
@@ -73,17 +74,6 @@ vreg receive_argument(struct importer *im, struct variable *variable)
 	return incoming;
 }
 
-/* Callers have tested it, since compilers call instance methods with `callvirt`. */
-void trust_receiver(struct importer *im)
-{
-	struct variable *receiver = im->frame->variables;
-
-	if (!im->frame->body.has_this || receiver->is_written)
-		return;
-	receiver->home.flags |= VALUE_IS_ACCESSIBLE;
-	im->unit->receiver = receiver->home.base;
-}
-
 void define_parameters(struct importer *im)
 {
 	struct frame *frame = im->frame;
@@ -98,7 +88,6 @@ void define_parameters(struct importer *im)
 	for (uint32_t i = 0; i < frame->body.argument_count; i++)
 		list->items[i + (has_hidden_result && i >= frame->body.has_this)] =
 		        receive_argument(im, &frame->variables[i]);
-	trust_receiver(im);
 }
 
 /* Locals are zeroed whatever the method asks, since stale bits would keep dead objects and code alive. */

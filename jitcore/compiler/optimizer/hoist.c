@@ -13,16 +13,14 @@ static bool has_invariant_operands(struct values *values, const struct loop *loo
 /* Whether the load is harmless even where the program would not have made it. */
 static bool can_load_early(struct values *values, const struct loop *loop, const struct ins *load)
 {
-	if (load->slot || load->alias == ALIAS_STATIC)
+	if (load->slot || load->alias == ALIAS_STATIC || load->alias == ALIAS_FRAME)
 		return !load->in[1];
 	if ((load->alias != ALIAS_FIELD && load->alias != ALIAS_IMMUTABLE) || !load->in[0] || load->in[1])
 		return false;
 	/* After a test of its class, a field may lie beyond the object that fails it. */
 	if (values->of[load->in[0]].has_class_test && load->offset)
 		return false;
-	return (!load->flags && defined_by(values, load->in[0], IR_PARAMETERS) &&
-	        load->in[0] == values->unit->receiver) ||
-	       decide(values, loop->preheader, load->in[0], COND_NE, (struct term){0}) == TRUTH_HOLDS;
+	return decide(values, loop->preheader, load->in[0], COND_NE, (struct term){0}) == TRUTH_HOLDS;
 }
 
 /* `is_certain`: entering the loop runs this instruction, with nothing visible done before it. */

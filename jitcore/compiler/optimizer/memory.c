@@ -32,6 +32,8 @@ int memory_class_read(const struct unit *unit, const struct ins *access)
 		return CLASS_ELEMENTS;
 	case ALIAS_STATIC:
 		return CLASS_STATICS;
+	case ALIAS_FRAME:
+		return CLASS_SLOTS;
 	case ALIAS_RUNTIME:
 		return CLASS_RUNTIME;
 	case ALIAS_IMMUTABLE:

@@ -1,30 +1,35 @@
 #include "jitcore/runtime/jit/host.h"
 
 #include <pthread.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
+
+static int compare_errors(const void *left, const void *right)
+{
+	const struct error *a = left, *b = right;
+
+	return a->kind != b->kind ? (int)a->kind - (int)b->kind : strcmp(a->message, b->message);
+}
 
 /* Code refers to the errors that it throws, and may be compiled any number of times, so each is kept once. */
 static const struct error *permanent_error(const struct error *error)
 {
 	static const struct error out_of_memory = {ERROR_OUT_OF_MEMORY, "The compiler ran out of memory."};
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-	static struct kept_error {
-		struct error error;
-		struct kept_error *next;
-	} * kept_errors;
-	struct kept_error *kept;
+	static void *kept_errors;
+	struct error *copy = error->kind == ERROR_OUT_OF_MEMORY ? NULL : malloc(sizeof(*copy));
 
+	if (!copy)
+		return &out_of_memory;
+	*copy = *error;
 	pthread_mutex_lock(&lock);
-	for (kept = kept_errors; kept; kept = kept->next)
-		if (kept->error.kind == error->kind && !strcmp(kept->error.message, error->message))
-			break;
-	if (!kept && (kept = malloc(sizeof(*kept)))) {
-		*kept = (struct kept_error){*error, kept_errors};
-		kept_errors = kept;
-	}
+	struct error **node = tsearch(copy, &kept_errors, compare_errors);
+	const struct error *kept = node ? *node : &out_of_memory;
 	pthread_mutex_unlock(&lock);
-	return kept ? &kept->error : &out_of_memory;
+	if (kept != copy)
+		free(copy);
+	return kept;
 }
 
 static bool dispatch_query(struct host *host, enum query query, const struct question *question, void *answer)
@@ -50,6 +55,7 @@ static handle ask(struct compiler_host *compiler, enum query query, const struct
 	jit_stats_query_begin(host->timing);
 	if (!dispatch_query(host, query, question, answer)) {
 		failure = permanent_error(&host->error);
+		host->lacked_memory |= failure->kind == ERROR_OUT_OF_MEMORY;
 		if (failure->kind == ERROR_FILE_NOT_FOUND && !host->missing_assembly)
 			host->missing_assembly = failure;
 	}
@@ -64,6 +70,7 @@ void host_init(struct host *host, struct arena *scratch, struct jit_timing *timi
 	host->timing = timing;
 	host->is_optimizing = tier == TIER_OPTIMIZED;
 	host->missing_assembly = NULL;
+	host->lacked_memory = false;
 }
 
 bool host_resolve_token(struct host *host, const struct question *question, unsigned kind,

@@ -9,7 +9,7 @@ static bool describe_receiver(struct host *host, struct type *owner, struct type
 {
 	if (!owner->is_value_type)
 		return describe_type(host, owner, info);
-	*info = (struct type_info){0, sizeof(void *), REPR_POINTER, sizeof(void *), TYPE_MAY_POINT_TO_STACK};
+	*info = (struct type_info){0, sizeof(void *), REPR_POINTER, sizeof(void *), 0};
 	return true;
 }
 

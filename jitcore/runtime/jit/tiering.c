@@ -7,12 +7,14 @@
 #include "jitcore/runtime/jit/saved_profiles.h"
 #include "jitcore/runtime/methods.h"
 #include "jitcore/runtime/thread.h"
-#include "jitcore/runtime/throw.h"
+
 #include "jitcore/settings.h"
 
 #include <stdlib.h>
 
 enum { CALLS_TO_WARM = 400, CALLS_PROFILED = 200, OPTIMIZER_STACK_SIZE = 1 << 20 };
+/* After a failure for want of memory. */
+enum { CALLS_BEFORE_RETRY = 100000, TURNS_BEFORE_RETRY = 1000000 };
 
 pthread_mutex_t tiering_lock = PTHREAD_MUTEX_INITIALIZER;
 struct method_tiering *tiering_known;
@@ -79,7 +81,7 @@ static const void *compile_claimed(struct entry_cell *cell, const struct error *
 	struct compile_request request = {
 	        .method = to_handle(implementation.il),
 	        .tier = cell->next_tier,
-	        .cell = to_low(cell),
+
 	        .loop_offset = is_loop ? (int32_t)cell->tiering->loop_offset : NO_IL_OFFSET,
 	        .most_il_to_climb = climbs ? most_il_within_budget() : 0,
 	        .leaves_long_loops = climbs,
@@ -89,20 +91,45 @@ static const void *compile_claimed(struct entry_cell *cell, const struct error *
 	return jit_compile(cell, &request, missing_assembly, error);
 }
 
-/* Should the compilation fail, the body that the cell has goes on serving. */
-static void recompile(struct entry_cell *cell, enum tier tier)
+/* Should the compilation fail, the body that the cell has goes on serving. False if it lacked memory. */
+static bool recompile(struct entry_cell *cell, enum tier tier)
 {
 	const struct error *missing_assembly;
 	struct error error;
+	bool had_memory = true;
 
 	claim_cell(cell);
 	enum tier before = cell->next_tier;
 	if (before < tier) {
 		cell->next_tier = tier;
-		if (!compile_claimed(cell, &missing_assembly, &error) && before != TIER_BASELINE)
-			cell->next_tier = before;
+		if (!compile_claimed(cell, &missing_assembly, &error)) {
+			had_memory = error.kind != ERROR_OUT_OF_MEMORY;
+			if (before != TIER_BASELINE || !had_memory)
+				cell->next_tier = before;
+		}
 	}
 	release_cell(cell);
+	return had_memory;
+}
+
+static void optimize_queued(struct method_tiering *state)
+{
+	if (recompile(state->cell, TIER_OPTIMIZED))
+		return;
+	pthread_mutex_lock(&tiering_lock);
+	state->was_queued = false;
+	state->cell->countdown = CALLS_BEFORE_RETRY;
+	pthread_mutex_unlock(&tiering_lock);
+}
+
+/* Needs `tiering_lock`. */
+static struct method_tiering *dequeue(void)
+{
+	struct method_tiering *state = queue.first;
+
+	if (state)
+		queue.first = state->next_queued;
+	return state;
 }
 
 static void run_optimizer(void *unused)
@@ -113,12 +140,24 @@ static void run_optimizer(void *unused)
 		pthread_mutex_lock(&tiering_lock);
 		while (!queue.first)
 			pthread_cond_wait(&queue.is_not_empty, &tiering_lock);
-		struct method_tiering *state = queue.first;
-		queue.first = state->next_queued;
+		struct method_tiering *state = dequeue();
 		pthread_mutex_unlock(&tiering_lock);
 		thread_end_blocking();
-		recompile(state->cell, TIER_OPTIMIZED);
+		optimize_queued(state);
 	}
+}
+
+/* For want of a thread, the caller does its work. */
+static void drain_queue(void)
+{
+	pthread_mutex_lock(&tiering_lock);
+	for (struct method_tiering *state; (state = dequeue());) {
+		pthread_mutex_unlock(&tiering_lock);
+		optimize_queued(state);
+		pthread_mutex_lock(&tiering_lock);
+	}
+	queue.has_thread = false;
+	pthread_mutex_unlock(&tiering_lock);
 }
 
 static void queue_for_optimizing(struct entry_cell *cell)
@@ -129,19 +168,17 @@ static void queue_for_optimizing(struct entry_cell *cell)
 	struct method_tiering *state = state_locked(cell);
 	bool needs_thread = !queue.has_thread;
 	queue.has_thread = true;
+	cell->countdown = state ? INT32_MAX : CALLS_BEFORE_RETRY;
 	if (state && !state->was_queued) {
 		state->was_queued = true;
+		state->next_queued = NULL;
 		*(queue.first ? &queue.last->next_queued : &queue.first) = state;
 		queue.last = state;
 		pthread_cond_signal(&queue.is_not_empty);
 	}
 	pthread_mutex_unlock(&tiering_lock);
-	if (!needs_thread || thread_start("pitchpipe-jit", OPTIMIZER_STACK_SIZE, run_optimizer, NULL, &error))
-		return;
-	pthread_mutex_lock(&tiering_lock);
-	queue.has_thread = false;
-	pthread_mutex_unlock(&tiering_lock);
-	recompile(cell, TIER_OPTIMIZED);
+	if (needs_thread && !thread_start("pitchpipe-jit", OPTIMIZER_STACK_SIZE, run_optimizer, NULL, &error))
+		drain_queue();
 }
 
 /* Several threads may see the count run out; each step is harmless when repeated. */
@@ -151,12 +188,10 @@ static void promote(struct entry_cell *cell)
 		/* Code counts down without a lock and may undo a store, so a huge count here could stay for
 		 * good. */
 		cell->countdown = CALLS_PROFILED;
-		recompile(cell, TIER_INSTRUMENTED);
-		cell->countdown = CALLS_PROFILED;
+		cell->countdown = recompile(cell, TIER_INSTRUMENTED) ? CALLS_PROFILED : CALLS_BEFORE_RETRY;
 	} else if (cell->is_compiling) {
 		cell->countdown = CALLS_PROFILED;
 	} else {
-		cell->countdown = INT32_MAX;
 		queue_for_optimizing(cell);
 	}
 }
@@ -227,17 +262,26 @@ static struct method_tiering *loop_locked(struct entry_cell *cell, uint32_t il_o
 	return cell->tiering = method->loops = loop;
 }
 
-struct entry_cell *helper_loop_entry(struct entry_cell *cell, uint32_t il_offset, uint32_t tier)
+struct entry_cell *helper_loop_entry(struct loop_counter *counter, uint32_t il_offset)
 {
+	const struct code_body *caller = code_find(thread_current()->exit.pc);
+	struct entry_cell *cell = caller->cell;
+
+	counter->turns_left = TURNS_BEFORE_RETRY;
 	pthread_mutex_lock(&tiering_lock);
 	struct method_tiering *loop = loop_locked(cell, il_offset);
 	pthread_mutex_unlock(&tiering_lock);
 	if (!loop)
-		throw_out_of_memory();
+		return NULL;
 	/* The method's next call need not wait for its count either. */
-	if (loop->method->cell == cell && cell->next_tier == tier && !loop->method->was_queued)
+	if (loop->method->cell == cell && cell->next_tier == caller->tier && !loop->method->was_queued)
 		cell->countdown = -1;
-	recompile(loop->cell,
-	          tier == TIER_INSTRUMENTED || jit_settings.no_pgo ? TIER_OPTIMIZED : TIER_INSTRUMENTED);
-	return loop->cell;
+	enum tier tier =
+	        caller->tier == TIER_INSTRUMENTED || jit_settings.no_pgo ? TIER_OPTIMIZED : TIER_INSTRUMENTED;
+	if (!recompile(loop->cell, tier))
+		return NULL;
+	const struct error *missing_assembly;
+	struct error ignored;
+	counter->entry = tiering_enter(loop->cell, &missing_assembly, &ignored);
+	return counter->entry ? loop->cell : NULL;
 }

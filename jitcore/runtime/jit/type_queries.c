@@ -33,7 +33,7 @@ bool describe_type(struct host *host, struct type *type, struct type_info *info)
 	if (!type->is_value_type) {
 		/* A class is not loaded until something of it is needed. */
 		uint16_t flags = !type_is_reference(type)
-		                         ? TYPE_MAY_POINT_TO_STACK
+		                         ? 0
 		                         : TYPE_IS_REFERENCE | (is_final(type) ? TYPE_IS_FINAL : 0);
 
 		*info = (struct type_info){to_handle(type), sizeof(void *),
@@ -48,9 +48,6 @@ bool describe_type(struct host *host, struct type *type, struct type_info *info)
 		info->flags |= TYPE_IS_NULLABLE;
 	if (type->has_references)
 		info->flags |= TYPE_HOLDS_REFERENCES;
-	if (type->is_byref_like || type->kind == TYPE_I || type->kind == TYPE_U ||
-	    type->kind == TYPE_TYPEDBYREF)
-		info->flags |= TYPE_MAY_POINT_TO_STACK;
 	return true;
 }
 
