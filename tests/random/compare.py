@@ -21,7 +21,12 @@ def results(box: Sandbox, *command: Word) -> dict[str, str]:
 
 
 def compare(box: Sandbox, seeds: range, peers: Mapping[str, list[str]]) -> tuple[list[str], list[str]]:
-    """Our faults, and the seeds on which the peers disagree. There, to agree with one of them is enough."""
+    """Our faults, and the seeds on which the peers disagree.
+
+    There .NET is the judge. Mono 6.8's JIT departs from ECMA-335 in two ways that these programs meet: its
+    conv.ovf.u8 of a negative int32 does not throw (III.3.19), and its conv.r.un of 2**63 or more does not always
+    round to nearest (I.12.1.3).
+    """
     assembly = compile_text("random", generate.program(seeds))
     theirs = {name: results(box, *command, assembly) for name, command in peers.items()}
     ours = {mode: results(box, program("pitchpipe-run"), mode, assembly) for mode in MODES}
@@ -30,8 +35,9 @@ def compare(box: Sandbox, seeds: range, peers: Mapping[str, list[str]]) -> tuple
         expected = {peer: checksums[name] for peer, checksums in theirs.items() if name in checksums}
         if len(set(expected.values())) != 1 or len(expected) != len(peers):
             disputes.append(f"{name}: {expected}")
+        accepted = [expected["dotnet"]] if "dotnet" in expected else list(expected.values())
         faults += [f"{name} with {mode}: {checksums.get(name, 'no result')}, not {expected}"
-                   for mode, checksums in ours.items() if checksums.get(name) not in expected.values()]
+                   for mode, checksums in ours.items() if checksums.get(name) not in accepted]
     shutil.rmtree(assembly.parent)
     return faults, disputes
 
