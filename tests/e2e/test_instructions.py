@@ -172,8 +172,8 @@ def converted(value, source_bits, target, is_checked, is_source_unsigned):
 
 def conversion_cases(is_constant):
     edges = {edge + step for bits in (7, 8, 15, 16, 31, 32, 63) for edge in (1 << bits, -1 << bits) for step in (-1, 0)}
-    just_over_a_tie = 1025 - (1 << 63)  # Unsigned, it rounds up only if its last bit is not lost on the way.
-    integers = sorted(edges | {0, -1, just_over_a_tie})
+    tie = 1024 - (1 << 63)  # Unsigned, it lies half way between two doubles.
+    integers = sorted(edges | {0, -1, tie, tie + 1})
     reals = [*map(float, integers), -0.9, 255.9, 2147483647.9, -2147483648.9, 2.0 ** 64, 2.0 ** 64 - 2048, math.inf,
              math.nan]
     sources = [("int32", 32, f"ldc.i4 {n}", n) for n in integers if wrap(n, 32, True) == n]

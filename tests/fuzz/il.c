@@ -267,7 +267,8 @@ static void add_method(struct method *method)
 	at = mempcpy(at, &header, sizeof(header));
 	for (unsigned i = 0; i < body.local_count; i++)
 		*at++ = (uint8_t)(arguments + i);
-	for (const struct il_clause *from = body.clauses; from != body.clauses + body.clause_count; from++) {
+	for (unsigned i = 0; i < body.clause_count; i++) {
+		const struct il_clause *from = &body.clauses[i];
 		struct packed_clause clause = {from->kind,
 		                               from->try_start,
 		                               from->try_end - from->try_start,

@@ -24,8 +24,8 @@ def compare(box: Sandbox, seeds: range, peers: Mapping[str, list[str]]) -> tuple
     """Our faults, and the seeds on which the peers disagree.
 
     There .NET is the judge. Mono 6.8's JIT departs from ECMA-335 in two ways that these programs meet: its
-    conv.ovf.u8 of a negative int32 does not throw (III.3.19), and its conv.r.un of 2**63 or more does not always
-    round to nearest (I.12.1.3).
+    conv.ovf.u8 of a negative int32 does not throw (III.3.19), and its conv.r.un of 2**63 or more rounds a tie
+    upwards, where IEC 60559's round to nearest takes the even neighbour (I.12.1.3).
     """
     assembly = compile_text("random", generate.program(seeds))
     theirs = {name: results(box, *command, assembly) for name, command in peers.items()}
