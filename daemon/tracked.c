@@ -108,6 +108,7 @@ void tracked_remove(struct process *process)
 	struct tracked *tracked = tracked_of(process);
 	while (tracked->wishes)
 		drop(tracked, tracked->wishes);
+	history_fini(&tracked->history);
 	free(tracked);
 }
 
@@ -118,6 +119,8 @@ struct history *tracked_history(const struct process *process)
 
 bool series_is_exported(const struct process *process, const struct series *series)
 {
+	if (!series->updated_ns)
+		return false;
 	if (series_is_standing(process, series))
 		return true;
 	const struct standing_wish *standing = tracked_of(process)->wishes;

@@ -1,11 +1,15 @@
 /* The subscription to one of our agents, which pushes samples. */
 #include <errno.h>
 #include <math.h>
+#include <sys/param.h>
 
 #include "daemon/collect/link.h"
 #include "daemon/collect/subscription.h"
 #include "daemon/collect/target.h"
 #include "proto/pitchpipe.pb-c.h"
+
+/* So that the count of all buckets is exact as a double. */
+#define MOST_IN_A_BUCKET (UINT64_C(1) << 48)
 
 /* Agents send their counters in the catalogue's order, so the search goes on from the previous one. */
 static enum counter_id find_row(const char *name, enum counter_id *next)
@@ -55,11 +59,13 @@ static void take_histogram(struct target *target, const Pp__Histogram *histogram
 	struct distribution *distribution = series->distribution;
 	distribution->count = 0;
 	for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++) {
-		distribution->count += i < histogram->n_buckets ? histogram->buckets[i] : 0;
+		distribution->count +=
+		        i < histogram->n_buckets ? MIN(histogram->buckets[i], MOST_IN_A_BUCKET) : 0;
 		if (i < distribution->point_count)
 			distribution->points[i].value = (double)distribution->count;
 	}
-	distribution->sum = histogram->sum_seconds;
+	if (isfinite(histogram->sum_seconds) && histogram->sum_seconds >= 0)
+		distribution->sum = histogram->sum_seconds;
 	series_put(&target->store, series, (double)distribution->count, now);
 }
 

@@ -8,7 +8,7 @@
 
 enum metric_kind {
 	METRIC_GAUGE,
-	METRIC_TOTAL,     /* a running total that never falls */
+	METRIC_TOTAL,     /* a running total, which falls only by starting again */
 	METRIC_HISTOGRAM, /* buckets, count and sum, all running totals */
 	METRIC_SUMMARY,   /* quantiles of the last round; count and sum are running totals */
 };
@@ -63,13 +63,15 @@ struct distribution {
 struct series {
 	const struct metric *metric;
 	const struct tag *tags; /* keys are distinct */
-	size_t tag_count;
+	uint32_t tag_count;
+	bool since_attach;                 /* a total that starts at start_ns rather than with the process */
+	bool is_event_driven;              /* updated only when it changes, so its value holds until now */
 	double value;                      /* a gauge's level or a running total, in metric->unit */
 	double change;                     /* of value, over the last interval_seconds */
 	double interval_seconds;           /* as measured; 0 while there is no change to report yet */
-	bool since_attach;                 /* a total that starts at start_ns rather than with the process */
-	uint64_t start_ns;                 /* CLOCK_MONOTONIC */
-	uint64_t updated_ns;               /* CLOCK_MONOTONIC; gives the sample's age */
+	uint64_t start_ns;                 /* CLOCK_MONOTONIC; moves when a total starts again */
+	uint64_t start_unix_ns;            /* as an exporter has given it; 0 until then */
+	uint64_t updated_ns;               /* CLOCK_MONOTONIC; gives the sample's age; 0 before any value */
 	uint64_t round;                    /* the set's round in which it was last updated */
 	struct distribution *distribution; /* for histograms and summaries, else NULL */
 };

@@ -1,5 +1,6 @@
 #include "daemon/collect/series.h"
 
+#include <malloc.h>
 #include <math.h>
 #include <uthash.h>
 
@@ -11,16 +12,8 @@
 
 enum { MAX_TEXT = 1024 };
 
-struct stored_series {
-	struct series series;
-	/* As of the last round, to measure the change from. */
-	double base_value;
-	uint64_t base_ns;
-	bool is_leaving;
-};
-
 struct tagged_series {
-	struct stored_series stored;
+	struct series series;
 	UT_hash_handle hh;
 	char key[]; /* the tags as published */
 };
@@ -28,9 +21,41 @@ struct tagged_series {
 struct stored_metric {
 	struct published_metric published;
 	struct tagged_series *series;
+	size_t held_bytes; /* with its series */
 	UT_hash_handle hh, by_export;
 	char key[]; /* origin, provider, NUL, name */
 };
+
+static struct series_memory memory;
+
+const struct series_memory *series_memory(void)
+{
+	return &memory;
+}
+
+/* Asked before a metric or series is made, so the last one may go a few kilobytes over. */
+static bool may_grow(const struct series_store *store)
+{
+	size_t left = memory.held_bytes < SERIES_POOL_BYTES ? SERIES_POOL_BYTES - memory.held_bytes : 0;
+	bool may = store->held_bytes < SERIES_OWN_BYTES + left / SERIES_POOL_FRACTION;
+	memory.refusals += !may;
+	return may;
+}
+
+static void charge(struct series_store *store, struct stored_metric *stored, const void *allocation)
+{
+	size_t size = malloc_usable_size((void *)allocation) + sizeof(size_t);
+	stored->held_bytes += size;
+	store->held_bytes += size;
+	memory.held_bytes += size;
+}
+
+static void set_tags(struct series *series, const char *text, enum tags_style style)
+{
+	size_t count;
+	series->tags = tags_parse(text, style, &count);
+	series->tag_count = (uint32_t)count;
+}
 
 void series_init(struct series_store *store, struct series_set *set, uint64_t process_start_ns,
                  uint64_t *dropped)
@@ -51,14 +76,14 @@ static void append(struct series_store *store, struct series *series, const stru
 	series->start_ns = store->process_start_ns;
 }
 
-/* Takes those marked as leaving out of the set, and frees them. */
+/* Takes those whose metric has been cleared out of the set, and frees them. */
 static void compact(struct series_store *store)
 {
 	struct series_set *set = store->set;
 	size_t kept = 0;
 	for (size_t i = 0; i < set->count; i++) {
 		struct series *series = set->items[i];
-		if (!((struct stored_series *)series)->is_leaving) {
+		if (series->metric) {
 			set->items[kept++] = series;
 			continue;
 		}
@@ -90,12 +115,13 @@ struct series *series_row(struct series_store *store, enum counter_id id, enum s
 	if (!series_claim(store, id, source))
 		return NULL;
 	if (!store->rows[id]) {
-		struct series *series = store->rows[id] = collect_zeroed(sizeof(struct stored_series));
+		struct series *series = store->rows[id] = collect_zeroed(sizeof(struct series));
 		append(store, series, row_metric(id));
+		series->is_event_driven = source == SOURCE_GC_EVENTS;
 		if (*counter_catalogue[id].generation) {
 			SCOPED_TEXT tag = collect_format(COUNTER_GENERATION_ATTRIBUTE "=%s",
 			                                 counter_catalogue[id].generation);
-			series->tags = tags_parse(tag, TAGS_OF_METER, &series->tag_count);
+			set_tags(series, tag, TAGS_OF_METER);
 		}
 	}
 	return store->rows[id];
@@ -106,7 +132,7 @@ void series_disown(struct series_store *store, enum counter_id id)
 	store->sources[id] = SOURCE_NONE;
 	if (!store->rows[id])
 		return;
-	((struct stored_series *)store->rows[id])->is_leaving = true;
+	store->rows[id]->metric = NULL;
 	store->rows[id] = NULL;
 	compact(store);
 }
@@ -141,6 +167,18 @@ static bool is_exported(void *context, const char *prometheus_name)
 	return stored != NULL;
 }
 
+/* What a published metric owns. */
+struct metric_texts {
+	const char *items[9];
+};
+
+static struct metric_texts texts_of(const struct metric *metric)
+{
+	return (struct metric_texts){{metric->provider, metric->name, metric->display_name, metric->unit,
+	                              metric->help, metric->meter_tags, metric->instrument_tags,
+	                              metric->otel_name, metric->prometheus_name}};
+}
+
 static void copy_metric(struct series_store *store, struct stored_metric *stored, const struct metric *from)
 {
 	struct metric *metric = &stored->published.metric;
@@ -157,6 +195,10 @@ static void copy_metric(struct series_store *store, struct stored_metric *stored
 	        .instrument_tags = keep(from->instrument_tags, ""),
 	};
 	naming_give_export_names(metric, is_exported, store);
+	struct metric_texts texts = texts_of(metric);
+	for (size_t i = 0; i < LENGTH_OF(texts.items); i++)
+		charge(store, stored, texts.items[i]);
+	charge(store, stored, stored);
 	if (*metric->prometheus_name)
 		HASH_ADD_KEYPTR(by_export, store->exported, metric->prometheus_name,
 		                strlen(metric->prometheus_name), stored);
@@ -171,7 +213,7 @@ struct published_metric *series_metric(struct series_store *store, const struct 
 		size_t size = 1 + provider_size + name_size;
 		memcpy(mempcpy(key + 1, description->provider, provider_size), description->name, name_size);
 		HASH_FIND(hh, store->metrics, key, size, stored);
-		if (!stored && HASH_COUNT(store->metrics) < SERIES_MAX_METRICS) {
+		if (!stored && HASH_COUNT(store->metrics) < SERIES_MAX_METRICS && may_grow(store)) {
 			stored = collect_zeroed(sizeof(*stored) + size);
 			memcpy(stored->key, key, size);
 			copy_metric(store, stored, description);
@@ -193,8 +235,8 @@ struct series *series_tagged(struct series_store *store, struct published_metric
 	size_t size = strlen(tags) + 1;
 	HASH_FIND(hh, stored->series, tags, size, tagged);
 	if (tagged)
-		return &tagged->stored.series;
-	if (size > SERIES_MAX_TAGS || store->set->count >= SERIES_MAX_COUNT) {
+		return &tagged->series;
+	if (size > SERIES_MAX_TAGS || store->set->count >= SERIES_MAX_COUNT || !may_grow(store)) {
 		++*store->dropped;
 		return NULL;
 	}
@@ -202,14 +244,20 @@ struct series *series_tagged(struct series_store *store, struct published_metric
 	memcpy(tagged->key, tags, size);
 	HASH_ADD_KEYPTR(hh, stored->series, tagged->key, size, tagged);
 
-	struct series *series = &tagged->stored.series;
+	struct series *series = &tagged->series;
 	append(store, series, &metric->metric);
 	SCOPED_TEXT valid = collect_keep_text(tags, SERIES_MAX_TAGS);
 	bool is_counter = metric->metric.origin == METRIC_EVENT_COUNTER;
-	series->tags =
-	        tags_parse(valid, is_counter ? TAGS_OF_EVENT_COUNTER : TAGS_OF_METER, &series->tag_count);
+	set_tags(series, valid, is_counter ? TAGS_OF_EVENT_COUNTER : TAGS_OF_METER);
 	if (metric->metric.kind == METRIC_SUMMARY)
 		series->distribution = collect_zeroed(sizeof(*series->distribution));
+	charge(store, stored, tagged);
+	charge(store, stored, series->tags);
+	charge(store, stored, series->distribution);
+	if (HASH_COUNT(stored->series) == 1) {
+		charge(store, stored, tagged->hh.tbl);
+		charge(store, stored, tagged->hh.tbl->buckets);
+	}
 	return series;
 }
 
@@ -217,10 +265,10 @@ static struct series *new_histogram(struct series_store *store, const struct met
                                     const char *reason)
 {
 	_Static_assert(HISTOGRAM_BUCKETS <= DISTRIBUTION_MAX_POINTS, "the buckets must fit");
-	struct series *series = collect_zeroed(sizeof(struct stored_series));
+	struct series *series = collect_zeroed(sizeof(struct series));
 	append(store, series, metric);
 	SCOPED_TEXT tag = collect_format("reason=%s", reason);
-	series->tags = tags_parse(tag, TAGS_OF_METER, &series->tag_count);
+	set_tags(series, tag, TAGS_OF_METER);
 	series->distribution = collect_zeroed(sizeof(*series->distribution));
 	series->distribution->has_totals = true;
 	series->distribution->point_count = HISTOGRAM_BUCKETS - 1;
@@ -250,7 +298,7 @@ struct series *series_histogram(struct series_store *store, enum histogram_id id
 void series_remove_histograms(struct series_store *store)
 {
 	for (size_t i = 0; i < SERIES_MAX_HISTOGRAMS && store->histograms[i]; i++) {
-		((struct stored_series *)store->histograms[i])->is_leaving = true;
+		store->histograms[i]->metric = NULL;
 		store->histograms[i] = NULL;
 	}
 	compact(store);
@@ -265,6 +313,7 @@ void series_observe(struct series_store *store, enum histogram_id id, const char
 	struct distribution *distribution = series->distribution;
 	for (size_t i = histogram_bucket(seconds); i < distribution->point_count; i++)
 		distribution->points[i].value++;
+	series->is_event_driven = true;
 	distribution->count++;
 	distribution->sum += seconds;
 	series_add(store, series, 1, now_ns);
@@ -284,18 +333,17 @@ bool series_has_meter(const struct series_store *store, const char *provider)
 static void remove_metric(struct series_store *store, struct stored_metric *stored)
 {
 	for (struct tagged_series *tagged = stored->series; tagged; tagged = tagged->hh.next)
-		tagged->stored.is_leaving = true;
+		tagged->series.metric = NULL;
 	HASH_CLEAR(hh, stored->series);
 	const struct metric *metric = &stored->published.metric;
 	if (*metric->prometheus_name)
 		HASH_DELETE(by_export, store->exported, stored);
 	HASH_DEL(store->metrics, stored);
-	const char *texts[] = {
-	        metric->provider,       metric->name,       metric->display_name,    metric->unit,
-	        metric->help,           metric->meter_tags, metric->instrument_tags, metric->otel_name,
-	        metric->prometheus_name};
-	for (size_t i = 0; i < LENGTH_OF(texts); i++)
-		free((char *)texts[i]);
+	struct metric_texts texts = texts_of(metric);
+	for (size_t i = 0; i < LENGTH_OF(texts.items); i++)
+		free((char *)texts.items[i]);
+	store->held_bytes -= stored->held_bytes;
+	memory.held_bytes -= stored->held_bytes;
 	free(stored);
 }
 
@@ -316,7 +364,7 @@ void series_fini(struct series_store *store)
 	while (store->metrics)
 		remove_metric(store, store->metrics);
 	for (size_t i = 0; i < store->set->count; i++)
-		((struct stored_series *)store->set->items[i])->is_leaving = true;
+		store->set->items[i]->metric = NULL;
 	compact(store);
 	free(store->set->items);
 }
@@ -328,19 +376,21 @@ bool series_is_pending(const struct series_store *store, const struct series *se
 
 void series_put(struct series_store *store, struct series *series, double value, uint64_t now_ns)
 {
-	struct stored_series *stored = (struct stored_series *)series;
 	if (series->metric->kind == METRIC_TOTAL && !(value >= 0 && isfinite(value))) {
 		++*store->dropped;
 		return;
 	}
+	double seconds =
+	        now_ns > series->updated_ns ? (double)(now_ns - series->updated_ns) / NS_PER_SECOND : 0;
 	if (!series_is_pending(store, series)) {
-		stored->base_value = series->value;
-		stored->base_ns = series->updated_ns;
+		series->change = 0;
+		series->interval_seconds = series->updated_ns ? seconds : 0;
+	} else if (series->interval_seconds > 0) {
+		series->interval_seconds += seconds;
 	}
-	bool has_base = stored->base_ns && now_ns > stored->base_ns;
+	if (series->interval_seconds > 0)
+		series->change += value - series->value;
 	series->value = value;
-	series->change = has_base ? value - stored->base_value : 0;
-	series->interval_seconds = has_base ? (double)(now_ns - stored->base_ns) / NS_PER_SECOND : 0;
 	series->updated_ns = now_ns;
 	series->round = store->set->round + 1;
 	store->has_news = true;
@@ -357,8 +407,22 @@ void series_add(struct series_store *store, struct series *series, double change
 	series_put(store, series, series->value + (counts ? change : 0), now_ns);
 }
 
+/* Only a whole round shows this: a total may be put together from several values. */
+static void note_restarts(struct series_store *store)
+{
+	for (size_t i = 0; i < store->set->count; i++) {
+		struct series *series = store->set->items[i];
+		if (series->change < 0 && series->metric->kind != METRIC_GAUGE &&
+		    series_is_pending(store, series)) {
+			series->start_ns = series->updated_ns;
+			series->start_unix_ns = 0;
+		}
+	}
+}
+
 bool series_end_round(struct series_store *store)
 {
+	note_restarts(store);
 	bool had_news = store->has_news;
 	store->has_news = false;
 	store->set->round += had_news;

@@ -12,7 +12,22 @@ enum {
 	SERIES_MAX_HISTOGRAMS = 16, /* of the catalogue, for all reasons together */
 	SERIES_MAX_NAME = 256,      /* bytes of a provider's or a metric's name, with the NUL */
 	SERIES_MAX_TAGS = 1024,
+	/*
+	 * Memory for what processes publish. Each may always have its own bytes. Beyond them it may hold a
+	 * fraction of what is left of the pool, so that large ones leave room for those that come later.
+	 */
+	SERIES_OWN_BYTES = 16 << 10,
+	SERIES_POOL_BYTES = 64 << 20,
+	SERIES_POOL_FRACTION = 8,
 };
+
+/* Of all stores together. */
+struct series_memory {
+	size_t held_bytes;
+	uint64_t refusals; /* which count as dropped too */
+};
+
+const struct series_memory *series_memory(void);
 
 /* A catalogue row keeps the source that fed it first, since sources count from different moments. */
 enum series_source {
@@ -34,6 +49,7 @@ struct series_store {
 	size_t capacity;
 	uint64_t process_start_ns;
 	uint64_t *dropped;
+	size_t held_bytes;
 	bool has_news;
 	struct series *rows[COUNTER_COUNT];
 	uint8_t sources[COUNTER_COUNT];

@@ -1,190 +1,122 @@
 #include "daemon/export/exposition.h"
 
-#include <ctype.h>
-#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <uthash.h>
 
+#include "daemon/export/spelling.h"
 #include "daemon/log.h"
 
-enum { NAME_MAX_SIZE = 1024, NUMBER_SIZE = 32, BILLION = 1000000000 };
-
-struct point_label {
-	double at;
-	char text[NUMBER_SIZE + 16];
-};
+enum { PIECE_SIZE = 56 << 10 };
 
 struct family {
 	enum metric_kind kind;
 	bool closed;
 	uint64_t subject; /* the last to add a sample, and from which source */
 	const struct metric *source;
-	struct builder text;
-	struct point_label *point_labels; /* for a distribution */
-	UT_hash_handle hh;
-	char name[]; /* a total's lacks "_total" */
+	struct family *follower; /* what came after it last time: most subjects have the same order */
+	struct builder header;
+	struct builder records;
+	size_t name_size;
+	UT_hash_handle hh; /* by the name without a total's "_total" */
+	char name[];
 };
 
-static const char *const distribution_suffixes[] = {"_count", "_sum", "_bucket"};
+/* One sample. A distribution's has its count as the value, and is followed by its sum and its points. */
+struct record {
+	uint32_t subject_start;
+	uint16_t subject_size;
+	uint16_t tags_size; /* they come first after the record */
+	double value;
+};
 
-static void put(struct builder *out, const char *text)
+struct record_tail {
+	double sum; /* NaN for none */
+	uint32_t point_count;
+	uint32_t has_count;
+};
+
+/* A set of labels that the subject has used in a family. */
+struct used_labels {
+	struct used_key {
+		uint64_t family, digest;
+	} key;
+	unsigned times;
+	UT_hash_handle hh;
+};
+
+struct exposition {
+	bool open_metrics;
+	uint64_t *conflicts;
+	struct family *families;
+	struct family *latest;
+	struct builder labels; /* every subject's */
+	uint64_t subject;      /* counts them */
+	size_t subject_start;
+	struct used_labels *used;
+	struct builder text; /* scratch: a sample's tags, and later a piece */
+
+	bool is_writing;
+	struct family *writing;
+	size_t written; /* of its records */
+	/* Distributions nearly always have the same points as the one before, so each is spelled once. */
+	struct point_label {
+		enum metric_kind kind;
+		double at;
+		size_t size;
+		char text[SPELLED_NUMBER_SIZE + 16];
+	} point_labels[DISTRIBUTION_MAX_POINTS];
+};
+
+struct exposition *exposition_new(bool open_metrics, uint64_t *conflicts)
 {
-	builder_bytes(out, text, strlen(text));
+	struct exposition *exposition = must(calloc(1, sizeof(*exposition)));
+	exposition->open_metrics = open_metrics;
+	exposition->conflicts = conflicts;
+	return exposition;
 }
 
-static void put_escaped(struct builder *out, const char *text, bool escapes_quotes)
+static void forget_used_labels(struct exposition *exposition)
 {
-	for (;; text++) {
-		size_t plain = strcspn(text, escapes_quotes ? "\\\n\r\"" : "\\\n\r");
-		builder_bytes(out, text, plain);
-		text += plain;
-		if (!*text)
-			return;
-		put(out, *text == '\\' ? "\\\\" : *text == '"' ? "\\\"" : "\\n");
+	struct used_labels *used = exposition->used;
+	HASH_CLEAR(hh, exposition->used);
+	for (struct used_labels *next; used; used = next) {
+		next = used->hh.next;
+		free(used);
 	}
 }
 
-static char *write_digits(char *out, uint64_t number)
+void exposition_free(struct exposition *exposition)
 {
-	char *end = out + 1;
-	for (uint64_t rest = number; rest >= 10; rest /= 10)
-		end++;
-	for (char *digit = end; digit > out; number /= 10)
-		*--digit = (char)('0' + number % 10);
-	return end;
-}
-
-/* Returns the end of the text, which is not terminated. Nearly all values are counts or nanoseconds, and
- * printf is slow. */
-static char *write_number(char *out, double value)
-{
-	if (!isfinite(value))
-		return stpcpy(out, isnan(value) ? "NaN" : value > 0 ? "+Inf" : "-Inf");
-	if (value >= 0 && value < 0x1p63 && (double)(uint64_t)value == value)
-		return write_digits(out, (uint64_t)value);
-	uint64_t billionths = value > 0 && value < 1e6 ? (uint64_t)(value * BILLION + 0.5) : 0;
-	if (fabs((double)billionths / BILLION - value) > 2 * DBL_EPSILON * value || !(billionths % BILLION))
-		return out + snprintf(out, NUMBER_SIZE, "%.15g", value);
-	/* The added 1 keeps the fraction's leading zeros, and gives way to the point. */
-	char *point = write_digits(out, billionths / BILLION);
-	char *end = write_digits(point, BILLION + billionths % BILLION);
-	*point = '.';
-	while (end[-1] == '0')
-		end--;
-	return end;
-}
-
-void exposition_mend_name(char *name)
-{
-	for (char *at = name; *at; at++)
-		if (!isalpha((unsigned char)*at) && (at == name || !isdigit((unsigned char)*at)))
-			*at = '_';
-}
-
-/* Labels are kept as `name="value",` each. */
-static void put_label(struct builder *labels, const char *name, const char *value)
-{
-	put(labels, name);
-	put(labels, "=\"");
-	put_escaped(labels, value, true);
-	put(labels, "\",");
-}
-
-void exposition_subject(struct exposition *exposition)
-{
-	exposition->subject++;
-	exposition->labels.size = 0;
-}
-
-void exposition_label(struct exposition *exposition, const char *name, const char *value)
-{
-	if (*value)
-		put_label(&exposition->labels, name, value);
-}
-
-/* Values have their quotes escaped, so `",name="` can only be the start of a label. */
-static bool has_label(const struct builder *labels, const char *name)
-{
-	char start[NAME_MAX_SIZE + 8];
-	size_t size = (size_t)(stpcpy(stpcpy(stpcpy(start, "\","), name), "=\"") - start);
-	return labels->size && memmem(labels->data, labels->size, start, size);
-}
-
-/* A tag cannot pose as one of the labels that say whose sample it is. */
-static bool put_tag(struct builder *labels, const struct tag *tag)
-{
-	static const char *const reserved[] = {"pid",  "process", "runtime",  "container",
-	                                       "unit", "le",      "quantile", ""};
-	char prefixed[NAME_MAX_SIZE];
-	strcpy(prefixed, "tag_");
-	strncat(prefixed, tag->key, sizeof(prefixed) - sizeof("tag_"));
-	exposition_mend_name(prefixed);
-	const char *name = prefixed + strlen("tag_");
-	bool usable = *name != '_' && !isdigit((unsigned char)*name);
-	for (size_t i = 0; i < sizeof(reserved) / sizeof(*reserved); i++)
-		usable = usable && strcmp(name, reserved[i]) != 0;
-	name = usable ? name : prefixed;
-	if (has_label(labels, name))
-		return false;
-	put_label(labels, name, tag->value);
-	return true;
-}
-
-/* `point` is a distribution's own label, or "". */
-static void put_sample(struct builder *out, const char *name, const char *suffix,
-                       const struct builder *labels, const char *point, double value)
-{
-	size_t name_size = strlen(name), suffix_size = strlen(suffix), point_size = strlen(point);
-	char *at = must(
-	        builder_extend(out, name_size + suffix_size + labels->size + point_size + NUMBER_SIZE + 4));
-	at = mempcpy(mempcpy(at, name, name_size), suffix, suffix_size);
-	if (labels->size || point_size) {
-		*at++ = '{';
-		at = mempcpy(labels->size ? mempcpy(at, labels->data, labels->size) : at, point, point_size);
-		at[-1] = '}';
+	struct family *family = exposition->families;
+	HASH_CLEAR(hh, exposition->families);
+	for (struct family *next; family; family = next) {
+		next = family->hh.next;
+		builder_fini(&family->header);
+		builder_fini(&family->records);
+		free(family);
 	}
-	*at++ = ' ';
-	at = write_number(at, value);
-	*at++ = '\n';
-	out->size = (size_t)(at - (char *)out->data);
+	forget_used_labels(exposition);
+	builder_fini(&exposition->labels);
+	builder_fini(&exposition->text);
+	free(exposition);
 }
 
-/* A family's distributions nearly always have the same points, so each label is spelled once. */
-static const char *point_label(struct family *family, size_t index, double at)
-{
-	struct point_label *label = &family->point_labels[index];
-	if (!*label->text || label->at != at) {
-		label->at = at;
-		stpcpy(write_number(stpcpy(label->text,
-		                           family->kind == METRIC_HISTOGRAM ? "le=\"" : "quantile=\""),
-		                    at),
-		       "\",");
-	}
-	return label->text;
-}
+/* Families. */
 
-static void put_distribution(struct family *family, const struct exposed *sample,
-                             const struct builder *labels)
+static const struct suffix {
+	const char *text;
+	bool of_total, of_distribution;
+} suffixes[] = {{"_count", false, true},
+                {"_sum", false, true},
+                {"_bucket", false, true},
+                {"_total", true, false},
+                {"_created", true, true}};
+
+static bool has_suffix(enum metric_kind kind, const struct suffix *suffix)
 {
-	const struct distribution *distribution = sample->distribution;
-	struct builder *out = &family->text;
-	for (size_t i = 0; i < distribution->point_count; i++) {
-		const struct distribution_point *point = &distribution->points[i];
-		if (sample->kind == METRIC_HISTOGRAM)
-			put_sample(out, sample->name, "_bucket", labels,
-			           point_label(family, i, point->at * sample->scale), point->value);
-		else
-			put_sample(out, sample->name, "", labels, point_label(family, i, point->at),
-			           point->value * sample->scale);
-	}
-	if (sample->kind == METRIC_HISTOGRAM)
-		put_sample(out, sample->name, "_bucket", labels, "le=\"+Inf\",", (double)distribution->count);
-	if (distribution->has_totals) {
-		put_sample(out, sample->name, "_sum", labels, "", distribution->sum * sample->scale);
-		put_sample(out, sample->name, "_count", labels, "", (double)distribution->count);
-	}
+	return kind == METRIC_TOTAL ? suffix->of_total : kind != METRIC_GAUGE && suffix->of_distribution;
 }
 
 static struct family *find(const struct exposition *exposition, const char *name, size_t length)
@@ -206,16 +138,12 @@ static size_t stem_length(const char *name, const char *suffix)
 /* Whether one family's sample names, such as x_count, would be another's. */
 static bool names_overlap(const struct exposition *exposition, const char *name, enum metric_kind kind)
 {
-	static const char *const suffixes[] = {"_count", "_sum", "_bucket", "_total"};
 	for (size_t i = 0; i < sizeof(suffixes) / sizeof(*suffixes); i++) {
-		bool of_total = strcmp(suffixes[i], "_total") == 0;
-		const struct family *stem = find(exposition, name, stem_length(name, suffixes[i]));
-		if (stem && (of_total ? stem->kind == METRIC_TOTAL : stem->kind >= METRIC_HISTOGRAM))
-			return true;
-		char longer[NAME_MAX_SIZE + 8];
-		size_t length = (size_t)snprintf(longer, sizeof(longer), "%s%s", name, suffixes[i]);
-		if ((of_total ? kind == METRIC_TOTAL : kind >= METRIC_HISTOGRAM) &&
-		    find(exposition, longer, length))
+		const struct family *stem = find(exposition, name, stem_length(name, suffixes[i].text));
+		char longer[SPELLED_NAME_SIZE + 16];
+		size_t length = (size_t)(stpcpy(stpcpy(longer, name), suffixes[i].text) - longer);
+		if ((stem && has_suffix(stem->kind, &suffixes[i])) ||
+		    (has_suffix(kind, &suffixes[i]) && find(exposition, longer, length)))
 			return true;
 	}
 	return false;
@@ -228,39 +156,66 @@ static const char *type_name(const struct exposition *exposition, const struct e
 	                                    [METRIC_TOTAL] = "counter",
 	                                    [METRIC_HISTOGRAM] = "histogram",
 	                                    [METRIC_SUMMARY] = "summary"};
-	for (size_t i = 0; i < sizeof(distribution_suffixes) / sizeof(*distribution_suffixes); i++)
-		if (!exposition->open_metrics && sample->kind == METRIC_GAUGE &&
-		    stem_length(sample->name, distribution_suffixes[i]))
+	for (size_t i = 0; i < sizeof(suffixes) / sizeof(*suffixes); i++)
+		if (!exposition->open_metrics && sample->kind == METRIC_GAUGE && !suffixes[i].of_total &&
+		    stem_length(sample->name, suffixes[i].text))
 			return "untyped";
 	return names[sample->kind];
 }
 
-static struct family *family_of(struct exposition *exposition, const struct exposed *sample)
+static struct family *find_or_make(struct exposition *exposition, const struct exposed *sample)
 {
-	size_t length =
-	        sample->kind == METRIC_TOTAL ? stem_length(sample->name, "_total") : strlen(sample->name);
+	size_t name_size = strlen(sample->name);
+	size_t length = sample->kind == METRIC_TOTAL ? stem_length(sample->name, "_total") : name_size;
 	struct family *family = find(exposition, sample->name, length);
-	if (family || !length || length >= NAME_MAX_SIZE)
+	if (family || !length || length >= SPELLED_NAME_SIZE)
 		return family;
-	family = must(calloc(1, sizeof(*family) + length + 1));
-	memcpy(family->name, sample->name, length);
-	if (names_overlap(exposition, family->name, sample->kind)) {
-		free(family);
+	char stem[SPELLED_NAME_SIZE];
+	*(char *)mempcpy(stem, sample->name, length) = '\0';
+	if (names_overlap(exposition, stem, sample->kind))
 		return NULL;
-	}
+	family = must(calloc(1, sizeof(*family) + name_size + 1));
+	memcpy(family->name, sample->name, name_size);
+	family->name_size = name_size;
 	family->kind = sample->kind;
-	if (sample->kind >= METRIC_HISTOGRAM)
-		family->point_labels = must(calloc(DISTRIBUTION_MAX_POINTS, sizeof(*family->point_labels)));
 	HASH_ADD_KEYPTR(hh, exposition->families, family->name, length, family);
 
-	const char *name = exposition->open_metrics ? family->name : sample->name;
+	const char *name = exposition->open_metrics ? stem : sample->name;
 	const char *const header[] = {"# TYPE ",   name, " ", type_name(exposition, sample),
 	                              "\n# HELP ", name, " "};
 	for (size_t i = 0; i < sizeof(header) / sizeof(*header); i++)
-		put(&family->text, header[i]);
-	put_escaped(&family->text, *sample->help ? sample->help : name, exposition->open_metrics);
-	put(&family->text, "\n");
+		builder_bytes(&family->header, header[i], strlen(header[i]));
+	spell_text(&family->header, *sample->help ? sample->help : name, exposition->open_metrics);
+	builder_bytes(&family->header, "\n", 1);
 	return family;
+}
+
+static struct family *family_of(struct exposition *exposition, const struct exposed *sample)
+{
+	struct family *latest = exposition->latest;
+	struct family *family = latest ? latest->follower : NULL;
+	if (!family || strcmp(family->name, sample->name) != 0)
+		family = find_or_make(exposition, sample);
+	if (latest && family != latest)
+		latest->follower = family;
+	return exposition->latest = family;
+}
+
+void exposition_close_families(struct exposition *exposition)
+{
+	for (struct family *family = exposition->families; family; family = family->hh.next)
+		family->closed = true;
+}
+
+/* Taking samples. */
+
+void exposition_subject(struct exposition *exposition, const struct tag *labels, size_t count)
+{
+	forget_used_labels(exposition);
+	exposition->subject++;
+	exposition->subject_start = exposition->labels.size;
+	for (size_t i = 0; i < count; i++)
+		spell_label(&exposition->labels, labels[i].key, labels[i].value);
 }
 
 /* Two metrics of a process whose names come out the same would give one series two samples. */
@@ -274,53 +229,197 @@ static bool are_alike(const struct metric *first, const struct metric *second)
 	       strcmp(first->provider, second->provider) == 0;
 }
 
+/* Of two samples with the same labels a reader keeps one. Series keep their order, and so their numbers. */
+static void mark_variant(struct exposition *exposition, const struct family *family, uint64_t digest)
+{
+	struct used_key key = {(uintptr_t)family, digest};
+	struct used_labels *used;
+	HASH_FIND(hh, exposition->used, &key, sizeof(key), used);
+	if (!used) {
+		used = must(calloc(1, sizeof(*used)));
+		used->key = key;
+		HASH_ADD(hh, exposition->used, key, sizeof(key), used);
+	}
+	if (!used->times++)
+		return;
+	char number[SPELLED_NUMBER_SIZE];
+	*spell_number(number, used->times) = '\0';
+	spell_label(&exposition->text, VARIANT_LABEL, number);
+}
+
+/* OpenMetrics has no negative sum or quantile, and a strict reader would refuse the whole text for one. */
+static bool is_allowed(struct exposition *exposition, double value)
+{
+	bool allowed = !exposition->open_metrics || !(value < 0);
+	*exposition->conflicts += !allowed;
+	return allowed;
+}
+
+static void keep_distribution(struct exposition *exposition, struct builder *records,
+                              const struct exposed *sample)
+{
+	const struct distribution *from = sample->distribution;
+	struct record_tail tail = {.has_count = from->has_totals,
+	                           .sum = from->has_totals && is_allowed(exposition, from->sum)
+	                                          ? from->sum * sample->scale
+	                                          : NAN};
+	struct distribution_point points[DISTRIBUTION_MAX_POINTS];
+	for (size_t i = 0; i < from->point_count; i++) {
+		struct distribution_point point = from->points[i];
+		*(sample->kind == METRIC_HISTOGRAM ? &point.at : &point.value) *= sample->scale;
+		if (is_allowed(exposition, point.value))
+			points[tail.point_count++] = point;
+	}
+	builder_bytes(records, &tail, sizeof(tail));
+	builder_bytes(records, points, tail.point_count * sizeof(*points));
+}
+
 void exposition_add(struct exposition *exposition, const struct exposed *sample)
 {
 	struct family *family = family_of(exposition, sample);
-	struct builder *labels = &exposition->labels;
-	size_t subject_size = labels->size;
-	bool fits = family && !family->closed && family->kind == sample->kind &&
-	            (family->subject != exposition->subject || are_alike(family->source, sample->source));
-	for (size_t i = 0; fits && i < sample->tag_count; i++)
-		fits = put_tag(labels, &sample->tags[i]);
-	if (fits) {
-		family->subject = exposition->subject;
-		family->source = sample->source;
-		if (sample->distribution)
-			put_distribution(family, sample, labels);
-		else
-			put_sample(&family->text, sample->name, "", labels, "", sample->value);
-	} else {
-		exposition->conflicts++;
+	if (!family || family->closed || family->kind != sample->kind ||
+	    (family->subject == exposition->subject && !are_alike(family->source, sample->source))) {
+		++*exposition->conflicts;
+		return;
 	}
-	labels->size = subject_size;
+	family->subject = exposition->subject;
+	family->source = sample->source;
+
+	struct builder *tags = &exposition->text;
+	bool is_published = sample->source && sample->source->origin != METRIC_CATALOGUE;
+	uint64_t digest = 0;
+	tags->size = 0;
+	spell_tags(tags, sample->tags, sample->tag_count, is_published ? &digest : NULL);
+	if (is_published)
+		mark_variant(exposition, family, digest);
+
+	/* The limits on a process's texts and tags keep both sizes far below 64 KB. */
+	struct record record = {
+	        .subject_start = (uint32_t)exposition->subject_start,
+	        .subject_size = (uint16_t)(exposition->labels.size - exposition->subject_start),
+	        .tags_size = (uint16_t)tags->size,
+	        .value = sample->distribution ? (double)sample->distribution->count : sample->value};
+	memcpy(must(builder_extend(&family->records, sizeof(record))), &record, sizeof(record));
+	if (tags->size)
+		builder_bytes(&family->records, tags->data, tags->size);
+	if (sample->distribution)
+		keep_distribution(exposition, &family->records, sample);
+	must(tags->failed || exposition->labels.failed || family->header.failed || family->records.failed
+	             ? NULL
+	             : family);
 }
 
-void exposition_close_families(struct exposition *exposition)
+size_t exposition_size(const struct exposition *exposition)
 {
-	for (struct family *family = exposition->families; family; family = family->hh.next)
-		family->closed = true;
+	size_t size = exposition->labels.size + PIECE_SIZE;
+	for (const struct family *family = exposition->families; family; family = family->hh.next)
+		size += sizeof(*family) + family->header.size + family->records.size;
+	return size;
 }
 
-static void free_text(const void *text, size_t size, void *unused)
-{
-	(void)size;
-	(void)unused;
-	free((void *)text);
-}
+/* Writing. */
 
-void exposition_finish(struct exposition *exposition, struct evbuffer *out)
+/* What the lines of one sample share. */
+struct line {
+	struct builder *out;
+	const struct family *family;
+	const uint8_t *subject, *tags;
+	struct record record;
+};
+
+/* `point` is a distribution's own label. */
+static inline void write_line(const struct line *line, const char *suffix, const char *point,
+                              size_t point_size, double value)
 {
-	struct family *family = exposition->families;
-	HASH_CLEAR(hh, exposition->families);
-	for (struct family *next; family; family = next) {
-		next = family->hh.next;
-		must(family->text.failed || exposition->labels.failed ? NULL : family);
-		evbuffer_add_reference(out, family->text.data, family->text.size, free_text, NULL);
-		free(family->point_labels);
-		free(family);
+	const struct record *record = &line->record;
+	size_t suffix_size = strlen(suffix),
+	       labels_size = point_size + record->subject_size + record->tags_size;
+	char *at = must(builder_extend(line->out, line->family->name_size + suffix_size + labels_size +
+	                                                  SPELLED_NUMBER_SIZE + 4));
+	at = mempcpy(mempcpy(at, line->family->name, line->family->name_size), suffix, suffix_size);
+	if (labels_size) {
+		*at++ = '{';
+		if (record->subject_size)
+			at = mempcpy(at, line->subject, record->subject_size);
+		at = mempcpy(mempcpy(at, line->tags, record->tags_size), point, point_size);
+		at[-1] = '}';
 	}
-	if (exposition->open_metrics)
-		evbuffer_add_printf(out, "# EOF\n");
-	builder_fini(&exposition->labels);
+	*at++ = ' ';
+	at = spell_number(at, value);
+	*at++ = '\n';
+	line->out->size = (size_t)(at - (char *)line->out->data);
+}
+
+static const struct point_label *spell_point(struct point_label *label, enum metric_kind kind, double at)
+{
+	if (label->kind != kind || label->at != at) {
+		char *end = spell_bound(
+		        stpcpy(label->text, kind == METRIC_HISTOGRAM ? "le=\"" : "quantile=\""), at);
+		label->size = (size_t)(stpcpy(end, "\",") - label->text);
+		label->kind = kind;
+		label->at = at;
+	}
+	return label;
+}
+
+static const uint8_t *take(struct exposition *exposition, size_t size)
+{
+	exposition->written += size;
+	return exposition->writing->records.data + exposition->written - size;
+}
+
+static void write_distribution(struct exposition *exposition, const struct line *line)
+{
+	static const char unbounded[] = "le=\"+Inf\",";
+	enum metric_kind kind = line->family->kind;
+	struct record_tail tail;
+	memcpy(&tail, take(exposition, sizeof(tail)), sizeof(tail));
+	for (size_t i = 0; i < tail.point_count; i++) {
+		struct distribution_point point;
+		memcpy(&point, take(exposition, sizeof(point)), sizeof(point));
+		const struct point_label *label = spell_point(&exposition->point_labels[i], kind, point.at);
+		write_line(line, kind == METRIC_HISTOGRAM ? "_bucket" : "", label->text, label->size,
+		           point.value);
+	}
+	if (kind == METRIC_HISTOGRAM)
+		write_line(line, "_bucket", unbounded, strlen(unbounded), line->record.value);
+	if (!isnan(tail.sum))
+		write_line(line, "_sum", "", 0, tail.sum);
+	if (tail.has_count)
+		write_line(line, "_count", "", 0, line->record.value);
+}
+
+static void write_sample(struct exposition *exposition)
+{
+	struct line line = {.out = &exposition->text, .family = exposition->writing};
+	if (!exposition->written)
+		builder_bytes(line.out, line.family->header.data, line.family->header.size);
+	memcpy(&line.record, take(exposition, sizeof(line.record)), sizeof(line.record));
+	line.tags = take(exposition, line.record.tags_size);
+	line.subject = line.record.subject_size ? exposition->labels.data + line.record.subject_start : NULL;
+	if (line.family->kind >= METRIC_HISTOGRAM)
+		write_distribution(exposition, &line);
+	else
+		write_line(&line, "", "", 0, line.record.value);
+}
+
+bool exposition_write(struct exposition *exposition, struct evbuffer *out)
+{
+	static const char end[] = "# EOF\n";
+	struct builder *text = &exposition->text;
+	if (!exposition->is_writing)
+		exposition->writing = exposition->families;
+	exposition->is_writing = true;
+	for (text->size = 0; exposition->writing && text->size < PIECE_SIZE;) {
+		if (exposition->written < exposition->writing->records.size) {
+			write_sample(exposition);
+		} else {
+			exposition->writing = exposition->writing->hh.next;
+			exposition->written = 0;
+		}
+	}
+	if (!exposition->writing && exposition->open_metrics)
+		builder_bytes(text, end, strlen(end));
+	must(text->failed || (text->size && evbuffer_add(out, text->data, text->size) != 0) ? NULL : out);
+	return exposition->writing != NULL;
 }

@@ -7,7 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "daemon/export/exposition.h"
+#include "daemon/collect/series.h"
+#include "daemon/export/spelling.h"
 #include "daemon/service/convert.h"
 #include "daemon/tracked.h"
 #include "proto/counters.h"
@@ -55,7 +56,7 @@ static double dotnet_monitor_name(const struct metric *metric, char *name, size_
 		if (isalnum((unsigned char)*at))
 			name[used++] = (char)tolower((unsigned char)*at);
 	snprintf(name + used, size - used, "_%s%s%s", metric->name, *suffix ? "_" : "", suffix);
-	exposition_mend_name(name);
+	spell_name(name);
 	return scale;
 }
 
@@ -83,14 +84,14 @@ static void add_as_dotnet_monitor(struct exposition *out, const struct process *
 
 static void begin_process(struct exposition *out, const struct process *process)
 {
-	char pid[16];
-	snprintf(pid, sizeof(pid), "%d", process->pid);
-	exposition_subject(out);
-	exposition_label(out, "pid", pid);
-	exposition_label(out, "process", process->name);
-	exposition_label(out, "runtime", runtime_kind_name(process->runtime));
-	exposition_label(out, "container", process->container);
-	exposition_label(out, "unit", process->unit);
+	char pid[SPELLED_NUMBER_SIZE];
+	*spell_number(pid, process->pid) = '\0';
+	const struct tag labels[] = {{"pid", pid},
+	                             {"process", process->name},
+	                             {"runtime", runtime_kind_name(process->runtime)},
+	                             {"container", process->container},
+	                             {"unit", process->unit}};
+	exposition_subject(out, labels, sizeof(labels) / sizeof(*labels));
 }
 
 /* Each bucket is a series for Prometheus to store, so it gets every second bound and the last. */
@@ -114,7 +115,7 @@ static void add_series(struct exposition *out, const struct series *series)
 			return;
 		sample.distribution = coarsen(series->distribution, &coarse);
 	}
-	if (*sample.name)
+	if (*sample.name && series->updated_ns)
 		exposition_add(out, &sample);
 }
 
@@ -175,8 +176,7 @@ static void add_published(struct exposition *out, const struct process *process,
 static void add_runtime_kind(struct exposition *out, const struct metrics *metrics, enum runtime_kind kind,
                              size_t watched)
 {
-	exposition_subject(out);
-	exposition_label(out, "runtime", runtime_kind_name(kind));
+	exposition_subject(out, &(struct tag){"runtime", runtime_kind_name(kind)}, 1);
 	add_value(out, METRIC_GAUGE, "pitchpipe_processes", "Processes watched now", (double)watched);
 	const struct ended_processes *ended = &metrics->ended[kind];
 	add_value(out, METRIC_TOTAL, "pitchpipe_ended_processes_total",
@@ -202,7 +202,7 @@ static double resident_bytes(void)
 
 static void add_health(struct exposition *out, const struct metrics *metrics)
 {
-	exposition_subject(out);
+	exposition_subject(out, NULL, 0);
 #define AS_SAMPLE(name, help) \
 	add_value(out, METRIC_TOTAL, "pitchpipe_daemon_" #name "_total", help, (double)counts->name);
 	{
@@ -218,7 +218,12 @@ static void add_health(struct exposition *out, const struct metrics *metrics)
 	          (double)clock() / CLOCKS_PER_SEC);
 	add_value(out, METRIC_GAUGE, "process_resident_memory_bytes", "Resident memory of the daemon",
 	          resident_bytes());
-	exposition_label(out, "version", PACKAGE_VERSION);
+	add_value(out, METRIC_GAUGE, "pitchpipe_daemon_series_bytes",
+	          "Memory held for the series that processes publish", (double)series_memory()->held_bytes);
+	add_value(out, METRIC_TOTAL, "pitchpipe_daemon_series_refused_total",
+	          "Values dropped because their process had used its share of that memory",
+	          (double)series_memory()->refusals);
+	exposition_subject(out, &(struct tag){"version", PACKAGE_VERSION}, 1);
 	add_value(out, METRIC_GAUGE, "pitchpipe_build_info", "The daemon's version", 1);
 }
 
@@ -233,24 +238,31 @@ void metrics_count_ended(struct metrics *metrics, const struct process *process)
 	}
 }
 
-void metrics_write(struct metrics *metrics, bool open_metrics, struct evbuffer *out)
+struct exposition *metrics_gather(struct metrics *metrics, bool open_metrics)
 {
-	struct exposition exposition = {.open_metrics = open_metrics};
-	add_health(&exposition, metrics);
+	struct exposition *exposition = exposition_new(open_metrics, &metrics->health->series_conflicts);
+	add_health(exposition, metrics);
 	size_t watched[RUNTIME_KIND_COUNT] = {0};
 	struct builder publishers = {0}; /* their pids */
 	for (struct process *process = NULL; (process = collector_next(metrics->collector, process));) {
 		watched[process->runtime]++;
-		if (add_built_in(&exposition, process) || metrics->dotnet_monitor_names)
+		if (add_built_in(exposition, process) || metrics->dotnet_monitor_names)
 			builder_u32(&publishers, (uint32_t)process->pid);
 	}
 	for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++)
-		add_runtime_kind(&exposition, metrics, kind, watched[kind]);
-	exposition_close_families(&exposition);
+		add_runtime_kind(exposition, metrics, kind, watched[kind]);
+	exposition_close_families(exposition);
 	for (struct cursor pids = cursor_over(publishers.data, publishers.size); pids.left;)
-		add_published(&exposition, collector_find(metrics->collector, (pid_t)cursor_u32(&pids)),
+		add_published(exposition, collector_find(metrics->collector, (pid_t)cursor_u32(&pids)),
 		              metrics->dotnet_monitor_names);
 	builder_fini(&publishers);
-	metrics->health->series_conflicts += exposition.conflicts;
-	exposition_finish(&exposition, out);
+	return exposition;
+}
+
+void metrics_write(struct metrics *metrics, bool open_metrics, struct evbuffer *out)
+{
+	struct exposition *exposition = metrics_gather(metrics, open_metrics);
+	while (exposition_write(exposition, out))
+		continue;
+	exposition_free(exposition);
 }

@@ -2,9 +2,8 @@
 #ifndef PITCHPIPE_EXPORT_METRICS_H
 #define PITCHPIPE_EXPORT_METRICS_H
 
-#include <event2/buffer.h>
-
 #include "daemon/collect/collect.h"
+#include "daemon/export/exposition.h"
 #include "daemon/health.h"
 
 enum { JIT_TOTAL_COUNT = 3, RUNTIME_KIND_COUNT = RUNTIME_PITCHPIPE + 1 };
@@ -21,6 +20,8 @@ struct metrics {
 };
 
 void metrics_count_ended(struct metrics *metrics, const struct process *process);
+/* Every value as it is now. The caller frees it. */
+struct exposition *metrics_gather(struct metrics *metrics, bool open_metrics);
 void metrics_write(struct metrics *metrics, bool open_metrics, struct evbuffer *out);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <event2/dns.h>
 #include <event2/event.h>
+#include <event2/http.h>
+#include <event2/http_struct.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +13,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "daemon/collect/support.h"
 #include "daemon/export/otlp.pb-c.h"
 #include "daemon/export/otlp_encode.h"
 #include "daemon/gzip.h"
@@ -18,15 +21,18 @@
 #include "daemon/service/convert.h"
 #include "daemon/service/endpoint.h"
 #include "daemon/values.h"
+#include "proto/bytes.h"
 
 enum {
-	BATCH_BYTES = 1 << 20, /* a batch is closed once it has this many */
+	BATCH_BYTES = 256 << 10, /* a batch is closed once it has this many */
 	RESPONSE_MAX = 64 << 10,
 	FIRST_BACKOFF_MS = 1000,
 	LONGEST_BACKOFF_MS = 60000,
 	LONGEST_RETRY_AFTER_S = 3600,
 	FIRST_PUSH_MS = 5000,
 	FLUSH_MS = 3000,
+	LEAST_CLOCK_STEP_NS = 50000000,
+	REMARK_SIZE = 256,
 };
 
 struct otlp_target {
@@ -55,12 +61,19 @@ struct otlp {
 	struct batch *queue;   /* the oldest first */
 	size_t queued_bytes;
 	uint64_t unix_offset_ns;
+	/* The pids of the push under way. They are encoded as the receiver takes them, to hold little memory.
+	 */
+	struct builder due;
+	struct cursor still_due;
 
 	/* One request at a time. `step` is its deadline and, between requests, the wait for the next. */
 	struct event *step;
 	struct batch *sending;
 	struct evhttp_connection *connection;
-	unsigned failures; /* in a row */
+	bool is_reusable;         /* the connection */
+	bool has_overflowed;      /* the response passed RESPONSE_MAX */
+	unsigned failures;        /* in a row */
+	char remark[REMARK_SIZE]; /* the last that was logged */
 };
 
 /* Settings. */
@@ -72,9 +85,11 @@ static bool add_pairs(struct evkeyvalq *pairs, const struct text_list *items)
 		char *key = must(strdup(items->text));
 		char *encoded = strchr(key, '=');
 		*encoded++ = '\0';
-		char *value = must(evhttp_uridecode(value_trim(encoded), false, NULL));
-		valid = !strpbrk(value, "\r\n") && evhttp_add_header(pairs, value_trim(key), value) == 0;
-		free(value);
+		SCOPED_TEXT decoded = must(evhttp_uridecode(value_trim(encoded), false, NULL));
+		/* One string that is not UTF-8 makes a receiver refuse the whole request. */
+		SCOPED_TEXT name = collect_keep_text(value_trim(key), SIZE_MAX);
+		SCOPED_TEXT value = collect_keep_text(decoded, SIZE_MAX);
+		valid = !strpbrk(value, "\r\n") && evhttp_add_header(pairs, name, value) == 0;
 		free(key);
 	}
 	return valid;
@@ -182,8 +197,8 @@ void otlp_add_process(struct otlp *otlp, const struct process *process)
 {
 	if (!otlp->target)
 		return;
-	/* A start time identifies a stream, so it moves only when the wall clock has really been stepped. */
-	if (llabs((int64_t)(unix_ns_at(0) - otlp->unix_offset_ns)) > 1000000000)
+	/* Two readings differ a little, and a sample that is sent twice must have one time. */
+	if (llabs((int64_t)(unix_ns_at(0) - otlp->unix_offset_ns)) > LEAST_CLOCK_STEP_NS)
 		otlp->unix_offset_ns = unix_ns_at(0);
 	otlp_encode(&(struct otlp_encoding){&otlp->target->attributes, otlp->unix_offset_ns}, process,
 	            otlp->open);
@@ -191,14 +206,33 @@ void otlp_add_process(struct otlp *otlp, const struct process *process)
 		close_batch(otlp);
 }
 
+/* Goes on with the push under way: to its end, or until there is something to send. */
+static void encode_due(struct otlp *otlp, bool all)
+{
+	while (otlp->still_due.left && (all || !otlp->queue)) {
+		const struct process *process =
+		        collector_find(otlp->collector, (pid_t)cursor_u32(&otlp->still_due));
+		if (process)
+			otlp_add_process(otlp, process);
+		if (!otlp->still_due.left)
+			close_batch(otlp);
+	}
+}
+
 static void on_tick(evutil_socket_t fd, short what, void *context)
 {
 	(void)fd;
 	(void)what;
 	struct otlp *otlp = context;
+	encode_due(otlp, true);
+	otlp->due.size = 0;
 	for (struct process *process = NULL; (process = collector_next(otlp->collector, process));)
-		otlp_add_process(otlp, process);
-	close_batch(otlp);
+		builder_u32(&otlp->due, (uint32_t)process->pid);
+	otlp->still_due = cursor_over(otlp->due.data, otlp->due.size);
+	if (otlp->still_due.left)
+		encode_due(otlp, otlp->failures);
+	else
+		close_batch(otlp);
 	wait_ms(otlp->tick, otlp->target->interval_ms);
 }
 
@@ -218,6 +252,7 @@ static void retry(struct otlp *otlp, const char *cause, unsigned asked_ms)
 	if (!otlp->failures++)
 		log_line(LOG_WARNING, "OTLP: %s: %s; retrying", otlp->target->endpoint.authority, cause);
 	otlp->health->otlp_retries++;
+	otlp->is_reusable = false;
 	requeue(otlp);
 	backoff_ms = backoff_ms / 2 + arc4random_uniform(backoff_ms / 2);
 	wait_ms(otlp->step, MAX(asked_ms, backoff_ms));
@@ -235,17 +270,51 @@ static unsigned retry_after_ms(struct evhttp_request *response)
 	return (unsigned)MIN(MAX(seconds, 0), LONGEST_RETRY_AFTER_S) * 1000;
 }
 
-static void read_partial_success(struct otlp *otlp, struct evbuffer *body)
+/* A push is many requests, and a receiver says the same of each. */
+static void log_remark(struct otlp *otlp, const char *what, const char *message)
+{
+	char remark[REMARK_SIZE];
+	SCOPED_TEXT whole = collect_format("%s%s%s", what, *message ? ": " : "", message);
+	collect_copy_text(remark, sizeof(remark), whole);
+	if (strcmp(remark, otlp->remark) != 0)
+		log_line(LOG_WARNING, "OTLP: %s: %s", otlp->target->endpoint.authority, remark);
+	memcpy(otlp->remark, remark, sizeof(remark));
+}
+
+static void read_success(struct otlp *otlp, struct evbuffer *body)
 {
 	Otlp__ExportResponse *response =
 	        otlp__export_response__unpack(NULL, evbuffer_get_length(body), evbuffer_pullup(body, -1));
 	const Otlp__ExportResponse__PartialSuccess *partial = response ? response->partial_success : NULL;
 	if (partial && partial->rejected_data_points > 0) {
 		otlp->health->otlp_points_rejected += (uint64_t)partial->rejected_data_points;
-		log_line(LOG_WARNING, "OTLP: the receiver rejected %lld points: %s",
-		         (long long)partial->rejected_data_points, partial->error_message);
+		log_remark(otlp, "it rejected some points", partial->error_message);
+	} else if (partial && *partial->error_message) {
+		log_remark(otlp, "it warns", partial->error_message);
+	} else {
+		*otlp->remark = '\0';
 	}
 	otlp__export_response__free_unpacked(response, NULL);
+}
+
+static void read_refusal(struct otlp *otlp, int status, struct evbuffer *body)
+{
+	Otlp__Status *details =
+	        otlp__status__unpack(NULL, evbuffer_get_length(body), evbuffer_pullup(body, -1));
+	SCOPED_TEXT what = collect_format("it answered %d, so a batch is dropped", status);
+	log_remark(otlp, what, details ? details->message : "");
+	otlp__status__free_unpacked(details, NULL);
+}
+
+static void on_error(enum evhttp_request_error error, void *context)
+{
+	((struct otlp *)context)->has_overflowed = error == EVREQ_HTTP_DATA_TOO_LONG;
+}
+
+static void on_closed(struct evhttp_connection *connection, void *context)
+{
+	(void)connection;
+	((struct otlp *)context)->is_reusable = false;
 }
 
 static void on_response(struct evhttp_request *response, void *context)
@@ -254,7 +323,7 @@ static void on_response(struct evhttp_request *response, void *context)
 	int status = response ? evhttp_request_get_response_code(response) : 0;
 	char cause[32];
 	snprintf(cause, sizeof(cause), "it answered %d", status);
-	if (!status) {
+	if (!status && !otlp->has_overflowed) {
 		retry(otlp, endpoint_problem(otlp->connection), 0);
 		return;
 	}
@@ -264,21 +333,24 @@ static void on_response(struct evhttp_request *response, void *context)
 	}
 	if (status / 100 == 2) {
 		otlp->health->otlp_batches_sent++;
-		read_partial_success(otlp, evhttp_request_get_input_buffer(response));
+		read_success(otlp, evhttp_request_get_input_buffer(response));
 		if (otlp->failures)
 			log_line(LOG_INFO, "OTLP: %s takes metrics again", otlp->target->endpoint.authority);
 	} else {
 		otlp->health->otlp_batches_dropped++;
-		log_line(LOG_WARNING, "OTLP: %s: %s; a batch is dropped", otlp->target->endpoint.authority,
-		         cause);
+		if (status)
+			read_refusal(otlp, status, evhttp_request_get_input_buffer(response));
+		else
+			log_remark(otlp, "its answer is too long, so a batch is not sent again", "");
 	}
+	otlp->is_reusable = otlp->is_reusable && status && response->major == 1 && response->minor >= 1;
 	otlp->failures = 0;
 	batch_free(otlp->sending);
 	otlp->sending = NULL;
 	wait_ms(otlp->step, 0);
 }
 
-static void send_oldest(struct otlp *otlp)
+static void dial(struct otlp *otlp)
 {
 	const struct otlp_target *target = otlp->target;
 	if (!otlp->dns && !host_is_address(target->endpoint.host))
@@ -287,9 +359,20 @@ static void send_oldest(struct otlp *otlp)
 	evhttp_connection_set_max_headers_size(otlp->connection, RESPONSE_MAX);
 	evhttp_connection_set_max_body_size(otlp->connection, RESPONSE_MAX);
 	evhttp_connection_set_timeout(otlp->connection, (int)(target->timeout_ms / 1000 + 1));
+	evhttp_connection_set_closecb(otlp->connection, on_closed, otlp);
+	otlp->is_reusable = true;
+}
+
+static void send_oldest(struct otlp *otlp)
+{
+	const struct otlp_target *target = otlp->target;
+	if (!otlp->connection)
+		dial(otlp);
 	otlp->sending = take_oldest(otlp);
+	otlp->has_overflowed = false;
 
 	struct evhttp_request *request = must(evhttp_request_new(on_response, otlp));
+	evhttp_request_set_error_cb(request, on_error);
 	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
 	struct evbuffer *body = evhttp_request_get_output_buffer(request);
 	evbuffer_add(body, evbuffer_pullup(otlp->sending->bytes, -1),
@@ -321,7 +404,10 @@ static void on_step(evutil_socket_t fd, short what, void *context)
 	(void)fd;
 	(void)what;
 	struct otlp *otlp = context;
-	hang_up(otlp);
+	encode_due(otlp, false);
+	/* A connection lasts for one push, since the receiver may close an idle one just as it is used. */
+	if (otlp->sending || !otlp->queue || !otlp->is_reusable)
+		hang_up(otlp);
 	if (otlp->sending)
 		retry(otlp, "no answer in time", 0);
 	else if (otlp->queue)
@@ -352,6 +438,8 @@ void otlp_set_target(struct otlp *otlp, struct otlp_target *target)
 	wait_ms(otlp->step, 0);
 	if (target)
 		wait_ms(otlp->tick, MIN(target->interval_ms, FIRST_PUSH_MS));
+	if (!target)
+		otlp->still_due.left = 0;
 	while (!target && otlp->queue)
 		batch_free(take_oldest(otlp));
 }
@@ -364,7 +452,8 @@ void otlp_flush(struct otlp *otlp)
 	/* The tick wakes the loop at the deadline. */
 	uint64_t deadline_ns = monotonic_now_ns() + FLUSH_MS * 1000000ULL;
 	wait_ms(otlp->tick, FLUSH_MS + 10);
-	while ((otlp->queue || otlp->sending) && !otlp->failures && monotonic_now_ns() < deadline_ns)
+	while ((otlp->queue || otlp->sending || otlp->still_due.left) && !otlp->failures &&
+	       monotonic_now_ns() < deadline_ns)
 		event_base_loop(otlp->base, EVLOOP_ONCE);
 }
 
@@ -376,5 +465,6 @@ void otlp_free(struct otlp *otlp)
 	event_free(otlp->tick);
 	event_free(otlp->step);
 	evbuffer_free(otlp->open);
+	builder_fini(&otlp->due);
 	free(otlp);
 }

@@ -3,6 +3,7 @@
 #include <event2/http.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "daemon/export/otlp.pb-c.h"
 #include "daemon/service/convert.h"
@@ -11,6 +12,7 @@
 struct encoder {
 	struct obstack arena;
 	const struct otlp_encoding *encoding;
+	uint64_t now_ns;
 };
 
 /* A list in the arena doubles whenever its count reaches a power of two. */
@@ -36,14 +38,33 @@ static void set_text(struct encoder *encoder, Otlp__Attribute *attribute, const 
 	attribute->value->text = (char *)text;
 }
 
+static uint64_t point_unix_ns(const struct encoder *encoder, const struct series *series)
+{
+	return (series->is_event_driven ? encoder->now_ns : series->updated_ns) +
+	       encoder->encoding->unix_offset_ns;
+}
+
+/*
+ * A receiver takes a new start time for a reset, and would count the whole total again. So a step of the
+ * wall clock moves it only if it would otherwise come after the point.
+ */
+static void settle_start(const struct encoder *encoder, struct series *series)
+{
+	if (!series->start_unix_ns || series->start_unix_ns > point_unix_ns(encoder, series)) {
+		int64_t start = (int64_t)(MIN(series->start_ns, series->updated_ns) +
+		                          encoder->encoding->unix_offset_ns);
+		series->start_unix_ns = (uint64_t)MAX(start, 1); /* a clock may be set to before the boot */
+	}
+}
+
 /* What the three kinds of point have in common. */
-#define START_POINT(encoder, point, series)                                                        \
-	do {                                                                                       \
-		(point)->start_unix_ns = (series)->start_ns + (encoder)->encoding->unix_offset_ns; \
-		(point)->unix_ns = (series)->updated_ns + (encoder)->encoding->unix_offset_ns;     \
-		for (size_t tag = 0; tag < (series)->tag_count; tag++)                             \
-			set_text(encoder, APPEND(encoder, point, attributes, attribute),           \
-			         (series)->tags[tag].key, (series)->tags[tag].value);              \
+#define START_POINT(encoder, point, series)                                              \
+	do {                                                                             \
+		(point)->start_unix_ns = (series)->start_unix_ns;                        \
+		(point)->unix_ns = point_unix_ns(encoder, series);                       \
+		for (size_t tag = 0; tag < (series)->tag_count; tag++)                   \
+			set_text(encoder, APPEND(encoder, point, attributes, attribute), \
+			         (series)->tags[tag].key, (series)->tags[tag].value);    \
 	} while (0)
 
 static void add_number(struct encoder *encoder, Otlp__Numbers *numbers, const struct series *series)
@@ -83,6 +104,8 @@ static void add_summary(struct encoder *encoder, Otlp__Summary *summary, const s
 	point->count = from->count;
 	point->sum = from->sum * series->metric->export_scale;
 	for (size_t i = 0; i < from->point_count; i++) {
+		if (from->points[i].value < 0)
+			continue; /* the schema forbids it */
 		Otlp__SummaryPoint__Quantile *quantile =
 		        APPEND(encoder, point, quantiles, summary_point__quantile);
 		quantile->quantile = from->points[i].at;
@@ -166,15 +189,16 @@ static Otlp__Resource *describe_resource(struct encoder *encoder, const struct p
 
 void otlp_encode(const struct otlp_encoding *encoding, const struct process *process, struct evbuffer *out)
 {
-	struct encoder state = {.encoding = encoding}, *encoder = &state;
+	struct encoder state = {.encoding = encoding, .now_ns = monotonic_now_ns()}, *encoder = &state;
 	arena_init(&encoder->arena);
 	Otlp__ExportRequest request = OTLP__EXPORT_REQUEST__INIT;
 	Otlp__ResourceMetrics *resource = APPEND(encoder, &request, resource_metrics, resource_metrics);
 	resource->resource = describe_resource(encoder, process);
 	for (size_t i = 0; i < process->series.count; i++) {
-		const struct series *series = process->series.items[i];
+		struct series *series = process->series.items[i];
 		if (!*series->metric->otel_name || !series_is_exported(process, series))
 			continue;
+		settle_start(encoder, series);
 		Otlp__Metric *metric = metric_for(
 		        encoder, scope_for(encoder, resource, series->metric->provider), series->metric);
 		if (series->metric->kind == METRIC_HISTOGRAM)

@@ -7,6 +7,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/collect/support.h"
+
+/* Jansson would leave out a string that is not UTF-8. */
+static json_t *text_json(const char *text)
+{
+	json_t *string = json_string(text);
+	if (string)
+		return string;
+	SCOPED_TEXT valid = collect_keep_text(text, SIZE_MAX);
+	return json_string(valid);
+}
+
 json_t *number_json(double value)
 {
 	if (!isfinite(value))
@@ -42,7 +54,7 @@ static json_t *element_json(const ProtobufCFieldDescriptor *field, const void *e
 	case PROTOBUF_C_TYPE_ENUM:
 		return enum_json(field->descriptor, ((const int *)elements)[index]);
 	case PROTOBUF_C_TYPE_STRING:
-		return json_string(((char *const *)elements)[index]);
+		return text_json(((char *const *)elements)[index]);
 	case PROTOBUF_C_TYPE_MESSAGE:
 		return message_json(((ProtobufCMessage *const *)elements)[index]);
 	default:
@@ -74,11 +86,18 @@ json_t *message_json(const ProtobufCMessage *message)
 	return object;
 }
 
-static void add_counter(json_t *counters, const Pp__Series *series)
+static void add_keyed(json_t *counters, json_t *since_attach, const char *key, const Pp__Series *series)
+{
+	json_object_set_new(counters, key, number_json(series->value));
+	if (series->since_attach)
+		json_array_append_new(since_attach, json_string(key));
+}
+
+static void add_counter(json_t *counters, json_t *since_attach, const Pp__Series *series)
 {
 	bool built_in = series->origin == PP__SERIES__ORIGIN__CATALOGUE;
 	if (built_in && !series->n_tags) {
-		json_object_set_new(counters, series->name, number_json(series->value));
+		add_keyed(counters, since_attach, series->name, series);
 		return;
 	}
 	char *key;
@@ -93,7 +112,7 @@ static void add_counter(json_t *counters, const Pp__Series *series)
 		fprintf(out, "%c%s=%s%s", i ? ';' : '[', series->tags[i]->key, series->tags[i]->value,
 		        i + 1 == series->n_tags ? "]" : "");
 	fclose(out);
-	json_object_set_new(counters, key, number_json(series->value));
+	add_keyed(counters, since_attach, key, series);
 	free(key);
 }
 
@@ -116,9 +135,7 @@ json_t *process_json(const Pp__Process *process)
 			json_array_append_new(histograms, message_json(&series->base));
 			continue;
 		}
-		add_counter(counters, series);
-		if (series->since_attach)
-			json_array_append_new(since_attach, json_string(series->name));
+		add_counter(counters, since_attach, series);
 	}
 	json_object_set_new(object, "counters", counters);
 	json_object_set_new(object, "since_attach", since_attach);

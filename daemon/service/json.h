@@ -7,8 +7,9 @@
 
 #include "proto/control.pb-c.h"
 
-/* Flags for json_dump*(): one line, and numbers without binary noise. */
-#define JSON_LINE_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(15))
+/* Flags for json_dump*(): one line, numbers without binary noise, and no C1 or direction controls for a
+ * terminal to obey. */
+#define JSON_LINE_FLAGS (JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15))
 
 /* An integer where the value is whole, and null where it is not finite. */
 json_t *number_json(double value);
