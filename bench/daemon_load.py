@@ -1,96 +1,166 @@
 """The daemon's cost as a host fills up and as processes come and go, beside the limits that it must keep.
 
 daemon_load.py [AGENTS [DOTNET-PROCESSES [PASSING-PROCESSES]]]
+It fails if a sample is lost.
 """
-import resource
+import json
+import os
 import statistics
+import subprocess
 import sys
 import time
 
-from support import Sandbox, compile_text, cpu_seconds, heading, program, seconds, status_bytes, wait_for
+from daemon_rig import PUSH_SECONDS, Rig, running_rig
+from support import Sandbox, cpu_seconds, heading, program, wait_for
 
-import stock_dotnet
-from daemon_client import WORKER, Daemon, descriptors, privileged_part
+from daemon_client import Daemon, privileged_part
 
-WINDOW_SECONDS = 10
+WINDOW_SECONDS = PUSH_SECONDS  # So that each window holds one push.
+SCRAPES = 15
+ALONE = "--alone"
+LOSSES = ("samples_lost_total", "events_lost_total", "series_dropped_total", "stream_errors_total",
+          "otlp_batches_dropped_total")
 
 
 def show(what: str, figure: float, unit: str, limit: str = "") -> None:
     print(f"    {what:<34}{figure:>10,.2f} {unit:<4}{f' (limit {limit})' if limit else ''}", flush=True)
 
 
-def watched(daemon: Daemon, runtime: str) -> int:
-    return int(daemon.metric("pitchpipe_processes", runtime=runtime) or 0)
+def sample_times(rig: Rig) -> tuple[dict[int, float], float]:
+    """When each agent last took a sample, and how many rounds the daemon has had, at one moment."""
+    began = time.monotonic()
+    with rig.connect(b"GET /metrics HTTP/1.0\r\n\r\n") as connection:
+        connection.recv(1)
+        asked = (began + time.monotonic()) / 2
+        lines = connection.makefile().read().split("\n")
+    ages = {int(line.split('"')[1]): asked - float(line.split()[-1]) for line in lines
+            if line.startswith("pitchpipe_sample_age_seconds") and 'runtime="pitchpipe"' in line}
+    return ages, next(float(line.split()[1]) for line in lines if line.startswith("pitchpipe_daemon_samples_total"))
 
 
-def scrape_ms(daemon: Daemon, encoding: str) -> float:
-    return 1000 * statistics.median(seconds(lambda: daemon.fetch("/metrics", headers={"Accept-Encoding": encoding}))
-                                    for _ in range(9))
+def missing_samples(before: tuple[dict[int, float], float], after: tuple[dict[int, float], float],
+                    only_agents: bool) -> int:
+    """By the agents' own clocks, and not by the daemon's count of its losses.
+
+    A stock runtime's rounds have no fixed rate, so with those the check is only for agents that fall silent.
+    """
+    seconds = [round(after[0].get(pid, then) - then) for pid, then in before[0].items()]
+    silent = sum(max(0, WINDOW_SECONDS - 1 - each) for each in seconds)
+    return silent + (max(0, sum(seconds) - round(after[1] - before[1])) if only_agents else 0)
 
 
-def measure(daemon: Daemon, title: str) -> None:
-    """Both of the daemon's processes count."""
-    parts = (daemon.process.pid, privileged_part(daemon.process))
+def measure(rig: Rig, title: str, only_agents: bool = True) -> int:
+    """Returns how many samples were lost."""
     time.sleep(2)
-    began = sum(map(cpu_seconds, parts))
+    rig.forget_peaks()
+    before, began = sample_times(rig), rig.cpu_seconds()
     time.sleep(WINDOW_SECONDS)
+    used, after = rig.cpu_seconds() - began, sample_times(rig)
     print(f"  {title}")
-    show("CPU, of one core", 100 * (sum(map(cpu_seconds, parts)) - began) / WINDOW_SECONDS, "%", "3")
-    show("scrape", scrape_ms(daemon, "identity"), "ms", "20")
-    show("scrape with gzip", scrape_ms(daemon, "gzip"), "ms", "20")
-    show("scrape size", len(daemon.fetch("/metrics").body) / 1e6, "MB")
-    show("memory", sum(map(status_bytes, parts)) / 1e6, "MB", "32")
-    show("peak memory of the main process", status_bytes(parts[0], "VmHWM") / 1e6, "MB")
-    show("samples and events lost", sum(daemon.health(name) or 0 for name in ("samples_lost", "events_lost")), "", "0")
+    show("CPU, of one core", 100 * used / WINDOW_SECONDS, "%", "3")
+    for encoding, name in (("identity", "scrape"), ("gzip", "scrape with gzip")):
+        began = rig.cpu_seconds()
+        scrapes = [rig.scrape(encoding) for _ in range(SCRAPES)]
+        show(name, 1000 * statistics.median(seconds for seconds, _ in scrapes), "ms", "20")
+        show("  the daemon's CPU for it", 1000 * (rig.cpu_seconds() - began) / SCRAPES, "ms")
+        show("  its size", scrapes[-1][1] / 1e6, "MB")
+    show("memory", rig.megabytes(), "MB", "32")
+    show("memory, peak in pushes and scrapes", rig.megabytes("VmHWM"), "MB", "32")
+    figures = rig.own_figures()
+    losses = {"missing": missing_samples(before, after, only_agents), **{name: int(figures[name]) for name in LOSSES}}
+    lost = sum(losses.values())
+    show("samples and events lost", lost, "", f"0: {losses}" if lost else "0")
+    assert figures["otlp_batches_sent_total"] or not after[0], "nothing was pushed"
+    return lost
 
 
-def fill(box: Sandbox, agents: int, stock: int) -> None:
-    config = box.dir / "pitchpiped.conf"
-    config.write_text("[process runtime:coreclr]\ncounters = System.Runtime\ngc-events = yes\n")
-    daemon = Daemon(box, "--config", config)
-    measure(daemon, "nothing to watch")
-    dotnet = stock_dotnet.runtime()
+def seconds_to_show_up(daemon: Daemon, box: Sandbox) -> float:
+    """From just before a program is started until the daemon has its first values."""
+    began = time.perf_counter()
+    process = box.start(program("examples/counters-only"))
+    while (reply := daemon.fetch(f"/api/v1/processes/{process.pid}")).status != 200 or not reply.json()["counters"]:
+        assert time.perf_counter() - began < 60, "a new process did not show up"
+        time.sleep(0.01)
+    seconds = time.perf_counter() - began
+    process.stop()
+    return seconds
+
+
+def slowest_to_show_up(daemon: Daemon, box: Sandbox) -> float:
+    return max(seconds_to_show_up(daemon, box) for _ in range(10))
+
+
+def fill(rig: Rig, agents: int, stock: int) -> int:
+    lost = measure(rig, "nothing to watch")
+    started = 0
     for count in (agents // 10, agents):
-        for _ in range(count - watched(daemon, "pitchpipe")):
-            worker = box.start(program("pitchpipe-run"), compile_text("worker", WORKER))
-        worker.wait_for_output("done")
-        wait_for(lambda: watched(daemon, "pitchpipe") == count, "every agent")
-        measure(daemon, f"{count} agents")
-    if dotnet and stock:
-        for _ in range(stock):
-            stock_dotnet.Target.start(box, dotnet, "threads=0", "jit=1", "gc=1", "ticks=1")
-        wait_for(lambda: watched(daemon, "coreclr") == stock, "every .NET process")
-        measure(daemon, f"{agents} agents and {stock} .NET processes with GC events and EventCounters")
+        for worker in [rig.start_agent() for _ in range(count - started)]:
+            worker.wait_for_output("done")
+        started = count
+        wait_for(lambda: rig.watched("pitchpipe") == count, "every agent")
+        starting_peak = rig.megabytes("VmHWM")
+        lost += measure(rig, f"{count} agents")
+        show("memory, peak as they started", starting_peak, "MB", "32")
+    if rig.start_stock(stock):
+        wait_for(lambda: rig.watched("coreclr") == stock, "every .NET process")
+        lost += measure(rig, f"{agents} agents and {stock} .NET processes with GC events and EventCounters", False)
+    show("a new process shows up, at worst", slowest_to_show_up(rig, rig.box), "s", "1")
+    return lost
 
 
-def churn(box: Sandbox, total: int, at_once: int = 50) -> None:
-    daemon = Daemon(box)
-    parts = (daemon.process.pid, privileged_part(daemon.process))
+def churn(rig: Rig, total: int, at_once: int = 50) -> None:
     for passed in range(at_once, total + 1, at_once):
-        group = [box.start(program("examples/counters-only")) for _ in range(at_once)]
-        wait_for(lambda: watched(daemon, "pitchpipe") == at_once, "a group to be found")
-        for process in group:
-            process.terminate()
-        for process in group:
-            process.communicate()
-            box.processes.remove(process)
-        wait_for(lambda: not watched(daemon, "pitchpipe"), "a group to be forgotten")
-        if passed in (2 * at_once, total):
+        group = [rig.box.start(program("examples/counters-only")) for _ in range(at_once)]
+        wait_for(lambda: rig.watched("pitchpipe") == at_once, "a group to be found")
+        rig.dismiss(*group)
+        wait_for(lambda: not rig.watched("pitchpipe"), "a group to be forgotten")
+        if passed in (total // 5 // at_once * at_once, total):
             print(f"  after {passed} processes have come and gone")
-            show("memory", sum(map(status_bytes, parts)) / 1e6, "MB")
-            show("descriptors", sum(map(descriptors, parts)), "")
+            show("memory", rig.megabytes(), "MB")
+            show("descriptors", rig.descriptors(), "")
+
+
+def alone() -> None:
+    """Runs as the first process of a pid namespace, so a daemon that looks everywhere finds only what this starts."""
+    with Sandbox() as box:
+        del box.env["PITCHPIPE_SCAN_DIR"]
+        daemon = Daemon(box)
+        parts = (daemon.process.pid, privileged_part(daemon.process))
+        time.sleep(2)
+        began = sum(map(cpu_seconds, parts))
+        time.sleep(WINDOW_SECONDS)
+        print(json.dumps([100 * (sum(map(cpu_seconds, parts)) - began) / WINDOW_SECONDS,
+                          slowest_to_show_up(daemon, box)]))
+
+
+def without_scan_directory() -> None:
+    print("  nothing to watch and no scan directory, in private pid and mount namespaces")
+    unshare = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    refusal = subprocess.run([*unshare, "true"], capture_output=True, text=True)
+    if refusal.returncode:
+        print(f"    skipped: {refusal.stderr.strip()}")
+        return
+    percent, seconds = json.loads(subprocess.check_output([*unshare, sys.executable, __file__, ALONE]))
+    show("CPU, of one core", 1000 * percent, "thousandths of 1%")
+    show("a new process shows up, at worst", seconds, "s", "1")
 
 
 def main(agents: int = 1000, stock: int = 20, passing: int = 10000) -> None:
-    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    heading("The daemon under load, at an interval of 1 s")
+    heading(f"The daemon under load, sampling each second and pushing every {PUSH_SECONDS} s")
+    without_scan_directory()
+    lost = 0
     if agents:
-        with Sandbox() as box:
-            fill(box, agents, stock)
-    with Sandbox() as box:
-        churn(box, passing)
+        with running_rig() as rig:
+            lost = fill(rig, agents, stock)
+    with running_rig() as rig:
+        churn(rig, passing)
+    if lost:
+        sys.exit("samples were lost")
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    if sys.argv[1:] == [ALONE]:
+        assert os.getpid() == 1, "not in a pid namespace of its own"
+        alone()
+    else:
+        main(*map(int, sys.argv[1:]))
