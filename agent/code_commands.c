@@ -9,7 +9,7 @@
 #include "jitcore/types/types.h"
 #include "proto/pitchpipe.pb-c.h"
 
-void command_pitch(const void *message, struct builder *reply)
+void command_pitch(void *message, struct builder *reply)
 {
 	const Pp__PitchRequest *wanted = message;
 	struct pitchpipe_pitch_report cycle = {0};
@@ -33,7 +33,7 @@ void command_pitch(const void *message, struct builder *reply)
 	ipc_write_message(reply, IPC_OK, &report.base);
 }
 
-void command_budget(const void *message, struct builder *reply)
+void command_budget(void *message, struct builder *reply)
 {
 	const Pp__BudgetRequest *wanted = message;
 	if (wanted->change && wanted->bytes > INT64_MAX) {
@@ -59,6 +59,7 @@ static void add_method(const struct pitch_method *source, void *context)
 	        [METHOD_LIVE] = "live", [METHOD_IDLE] = "idle", [METHOD_PITCHED] = "pitched"};
 	char name[METHOD_NAME_SIZE];
 	method_format(source->method, name, sizeof(name));
+	utf8_mend(name);
 	Pp__Method method = PP__METHOD__INIT;
 	method.name = name;
 	method.tier = (char *)tier_name(source->tier);
@@ -79,7 +80,7 @@ static void add_method(const struct pitch_method *source, void *context)
 	ipc_append_message(list->reply, &chunk.base);
 }
 
-void command_list_methods(const void *message, struct builder *reply)
+void command_list_methods(void *message, struct builder *reply)
 {
 	(void)message;
 	struct method_list list = {reply, ipc_begin(reply, IPC_OK)};
@@ -90,15 +91,17 @@ void command_list_methods(const void *message, struct builder *reply)
 	ipc_write_message(reply, IPC_OK, &last.base);
 }
 
-void command_profile(const void *message, struct builder *reply)
+void command_profile(void *message, struct builder *reply)
 {
 	enum { CHUNK_SIZE = IPC_PAYLOAD_MAX - 16 }; /* the rest is for the fields' tags */
 	(void)message;
 	size_t size;
 	struct error error;
 	uint8_t *bytes = saved_profiles_encode(&size, &error);
-	if (!bytes)
+	if (!bytes) {
+		utf8_mend(error.message);
 		ipc_write_error(reply, IPC_E_FAILED, error.message);
+	}
 	for (size_t at = 0; bytes && at < size; at += CHUNK_SIZE) {
 		Pp__ProfileChunk chunk = PP__PROFILE_CHUNK__INIT;
 		chunk.last = size - at <= CHUNK_SIZE;

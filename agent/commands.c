@@ -1,8 +1,10 @@
 #include "agent/commands.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #include "agent/code_commands.h"
+#include "agent/jobs.h"
 #include "agent/runtime.h"
 #include "agent/self.h"
 #include "agent/subscription.h"
@@ -10,6 +12,11 @@
 #include "proto/pitchpipe.pb-c.h"
 
 enum { PROTOCOL_VERSION = 1, PROCESS_INFO3_VERSION = 1, COMMAND_LINE_SIZE = 8192 };
+
+void request_refuse(struct request *request, uint32_t code, const char *reason)
+{
+	connection_refuse(request->connection, code, request->command >> 8 == IPC_SET_AGENT ? reason : NULL);
+}
 
 static void describe(struct request *request)
 {
@@ -36,7 +43,7 @@ static void process_info(struct request *request)
 	builder_bytes(reply, request->server->cookie, IPC_COOKIE_SIZE);
 	ipc_write_string(reply, command_line);
 	ipc_write_string(reply, "Linux");
-	ipc_write_string(reply, SELF_ARCHITECTURE);
+	ipc_write_string(reply, strcmp(SELF_ARCHITECTURE, "arm") == 0 ? "arm32" : SELF_ARCHITECTURE);
 	if (request->command != IPC_PROCESS_INFO) {
 		ipc_write_string(reply, request->server->name);
 		ipc_write_string(reply, PACKAGE_VERSION "-pitchpipe");
@@ -67,6 +74,9 @@ static const struct command {
         {IPC_RESUME_RUNTIME, .handle = resume_runtime},
         {IPC_COLLECT_TRACING, .handle = tracing_collect},
         {IPC_COLLECT_TRACING2, .handle = tracing_collect},
+        {IPC_COLLECT_TRACING3, .handle = tracing_collect},
+        {IPC_COLLECT_TRACING4, .handle = tracing_collect},
+        {IPC_COLLECT_TRACING5, .handle = tracing_collect},
         {IPC_STOP_TRACING, .handle = tracing_stop},
         {IPC_DESCRIBE, .handle = describe},
         {IPC_SUBSCRIBE, .handle = subscription_begin, .message = &pp__subscribe_request__descriptor},
@@ -76,6 +86,11 @@ static const struct command {
         {IPC_PROFILE, .job = command_profile},
 };
 
+static void free_message(void *message)
+{
+	protobuf_c_message_free_unpacked(message, NULL);
+}
+
 static void run(const struct command *command, struct request *request)
 {
 	if (command->job && !bridge_has_runtime()) {
@@ -84,18 +99,21 @@ static void run(const struct command *command, struct request *request)
 		return;
 	}
 	ProtobufCMessage *message = NULL;
+	errno = 0;
 	if (command->message)
 		message = protobuf_c_message_unpack(command->message, NULL, request->payload.left,
 		                                    request->payload.at);
-	if (command->message && !message) {
-		ipc_write_error(request->reply, IPC_E_BAD_ENCODING, NULL);
-	} else if (command->job) {
-		job_start(request, command->job, message);
-	} else {
-		request->message = message;
+	request->message = message;
+	struct job_spec job = {.run = command->job, .argument = message, .release = free_message};
+	if (command->message && !message)
+		request_refuse(request, errno == ENOMEM ? IPC_E_FAILED : IPC_E_BAD_ENCODING, NULL);
+	else if (command->handle)
 		command->handle(request);
-		protobuf_c_message_free_unpacked(message, NULL);
-	}
+	else if (server_has_room_for_stream(request->server) && job_start(request->connection, &job))
+		return;
+	else
+		request_refuse(request, IPC_E_FAILED, "the process has no room for another request");
+	free_message(message);
 }
 
 void commands_dispatch(struct server *server, struct connection *connection, const struct ipc_frame *frame)
@@ -105,6 +123,11 @@ void commands_dispatch(struct server *server, struct connection *connection, con
 	                          .reply = &connection->out,
 	                          .command = frame->command,
 	                          .payload = frame->payload};
+	if (!admission_allows_request(&server->rates, connection, clock_ns())) {
+		request_refuse(&request, IPC_E_FAILED,
+		               "this client has passed the limit of 1,000 requests a second");
+		return;
+	}
 	for (size_t i = 0; i < sizeof(commands) / sizeof(*commands); i++) {
 		if (commands[i].id == frame->command) {
 			run(&commands[i], &request);

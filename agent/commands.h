@@ -14,6 +14,9 @@ struct request {
 	const void *message; /* the unpacked payload, if the command has a protobuf one */
 };
 
+/* Answers with an error, and counts that. Only our own command set has a place for `reason`. */
+void request_refuse(struct request *request, uint32_t code, const char *reason);
+
 void commands_dispatch(struct server *server, struct connection *connection, const struct ipc_frame *frame);
 
 #endif

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "agent/reading.h"
 #include "agent/self.h"
 
 /* For a request to arrive, and for a client to take any more of its reply. */
@@ -38,6 +39,22 @@ static void drain(struct connection *connection)
 	connection->due = clock_ns() + PATIENCE;
 }
 
+void connection_refuse(struct connection *connection, uint32_t code, const char *reason)
+{
+	reading_count(COUNTER_REQUESTS_REFUSED, 1);
+	ipc_write_error(&connection->out, code, reason);
+	drain(connection);
+}
+
+void connection_drop(struct connection *connection, const char *reason)
+{
+	reading_count(COUNTER_CLIENTS_DROPPED, 1);
+	if (connection->state == CONNECTION_READING &&
+	    ipc_write_error(&connection->out, IPC_E_FAILED, reason))
+		connection_send(connection);
+	connection->state = CONNECTION_DONE;
+}
+
 bool connection_receive(struct connection *connection, struct ipc_frame *request)
 {
 	struct builder *in = &connection->in;
@@ -45,7 +62,11 @@ bool connection_receive(struct connection *connection, struct ipc_frame *request
 	while ((result = ipc_parse(in->data, in->size, request)) == IPC_PARSE_INCOMPLETE) {
 		size_t missing = request->size - in->size;
 		uint8_t *room = builder_extend(in, missing);
-		ssize_t got = room ? recv(connection->fd, room, missing, 0) : 0;
+		if (!room) {
+			connection_refuse(connection, IPC_E_FAILED, NULL);
+			return false;
+		}
+		ssize_t got = recv(connection->fd, room, missing, 0);
 		if (got == 0 || (got < 0 && errno != EAGAIN)) {
 			connection->state = CONNECTION_DONE;
 			return false;
@@ -54,11 +75,9 @@ bool connection_receive(struct connection *connection, struct ipc_frame *request
 		if (got < 0)
 			return false;
 	}
-	if (result != IPC_PARSE_OK) {
-		ipc_write_error(&connection->out,
-		                result == IPC_PARSE_BAD_MAGIC ? IPC_E_BAD_MAGIC : IPC_E_BAD_ENCODING, NULL);
-		drain(connection);
-	}
+	if (result != IPC_PARSE_OK)
+		connection_refuse(connection,
+		                  result == IPC_PARSE_BAD_MAGIC ? IPC_E_BAD_MAGIC : IPC_E_BAD_ENCODING, NULL);
 	connection->got_request = result == IPC_PARSE_OK;
 	return connection->got_request;
 }
@@ -73,8 +92,10 @@ void connection_answered(struct connection *connection)
 void connection_send(struct connection *connection)
 {
 	struct builder *out = &connection->out;
-	if (out->failed)
+	if (out->failed && connection->state != CONNECTION_DONE) {
+		reading_count(COUNTER_CLIENTS_DROPPED, 1);
 		connection->state = CONNECTION_DONE;
+	}
 	while (connection->state != CONNECTION_DONE && connection_backlog(connection)) {
 		ssize_t sent = send(connection->fd, out->data + connection->sent,
 		                    connection_backlog(connection), MSG_NOSIGNAL);

@@ -39,6 +39,10 @@ void connection_free(struct connection *connection);
 bool connection_receive(struct connection *connection, struct ipc_frame *request);
 /* Unless a stream has begun, the connection closes when its reply has gone. */
 void connection_answered(struct connection *connection);
+/* Answers with an error, and counts that. `reason` may be NULL. */
+void connection_refuse(struct connection *connection, uint32_t code, const char *reason);
+/* Hangs up, and counts that. A client that has asked nothing yet is told why. */
+void connection_drop(struct connection *connection, const char *reason);
 /* Writes as much as the socket takes at once. */
 void connection_send(struct connection *connection);
 

@@ -1,5 +1,6 @@
 #include "agent/endpoint.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,7 +34,7 @@ static bool bind_in_folder(const struct listener *listener, const char *folder)
 
 enum pitchpipe_status listener_open(struct listener *listener)
 {
-	*listener = (struct listener){.fd = -1, .folder = -1};
+	*listener = LISTENER_CLOSED;
 	unsigned long long key;
 	if (!self_start_time(&key))
 		return status_fail(PITCHPIPE_ERROR_SYSTEM,
@@ -46,8 +47,10 @@ enum pitchpipe_status listener_open(struct listener *listener)
 	listener->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (listener->folder >= 0)
 		listener->fd = new_socket();
-	if (listener->fd >= 0 && bind_in_folder(listener, folder) && listen(listener->fd, SOMAXCONN) == 0)
+	if (listener->fd >= 0 && bind_in_folder(listener, folder) && listen(listener->fd, SOMAXCONN) == 0) {
+		listener_keep_spare(listener);
 		return PITCHPIPE_OK;
+	}
 	enum pitchpipe_status status =
 	        status_fail(PITCHPIPE_ERROR_SYSTEM, "cannot create the diagnostics socket in %s: %m", folder);
 	listener_remove(listener);
@@ -67,7 +70,25 @@ void listener_close(struct listener *listener)
 		close(listener->fd);
 	if (listener->folder >= 0)
 		close(listener->folder);
-	listener->fd = listener->folder = -1;
+	if (listener->spare >= 0)
+		close(listener->spare);
+	listener->fd = listener->folder = listener->spare = -1;
+}
+
+void listener_keep_spare(struct listener *listener)
+{
+	if (listener->spare < 0 && listener->fd >= 0)
+		listener->spare = fcntl(listener->folder, F_DUPFD_CLOEXEC, 0);
+}
+
+int listener_accept(struct listener *listener)
+{
+	int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	if (fd >= 0 || errno != EMFILE || listener->spare < 0)
+		return fd;
+	close(listener->spare);
+	listener->spare = -1;
+	return listener_accept(listener);
 }
 
 int endpoint_dial(const char *path)

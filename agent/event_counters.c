@@ -6,7 +6,7 @@
 #include "agent/self.h"
 
 enum { SHORTEST_INTERVAL_MS = 10, LONGEST_INTERVAL_MS = 24 * 3600 * 1000, MS_PER_SECOND = 1000 };
-enum { LEVEL_ALWAYS = 0, SERIES_SIZE = 32 };
+enum { SERIES_SIZE = 32 };
 
 /* dotnet-counters silently shows nothing unless the fields have these names and types, nested twice. */
 static const struct nettrace_layout mean_fields[] = {
@@ -87,6 +87,19 @@ uint32_t counter_feed_interval(const char *arguments)
 	return 0;
 }
 
+static bool has_catalogue(const struct counter_feed *feed)
+{
+	return strcasecmp(feed->provider, RUNTIME_PROVIDER) == 0;
+}
+
+static void read_for(const struct counter_feed *feed, struct reading *reading)
+{
+	if (has_catalogue(feed))
+		reading_take(reading);
+	else
+		*reading = (struct reading){.monotonic_ns = clock_ns()};
+}
+
 struct counter_feed *counter_feed_new(const char *provider, uint32_t interval_ms)
 {
 	struct counter_feed *feed = calloc(1, sizeof(*feed));
@@ -94,7 +107,7 @@ struct counter_feed *counter_feed_new(const char *provider, uint32_t interval_ms
 		return NULL;
 	snprintf(feed->provider, sizeof(feed->provider), "%s", provider);
 	feed->interval_ms = interval_ms;
-	reading_take(&feed->previous);
+	read_for(feed, &feed->previous);
 	feed->due = feed->previous.monotonic_ns + interval_ms * MILLISECOND;
 	const struct pitchpipe_counter *counter;
 	for (size_t i = 0; (counter = host_counter_at(i)); i++)
@@ -145,12 +158,13 @@ static void write_point(struct round *round, const char *provider, const struct 
 		builder_utf16z(out, "Sum");
 	}
 	builder_utf16z(out, point->unit);
-	if (out->failed)
+	if (out->failed) {
 		nettrace_writer_drop(round->writer, 1);
-	else
-		nettrace_writer_event(round->writer, declare(round, provider, point->shape),
-		                      round->monotonic_ns, round->writer->writing_thread, out->data,
-		                      out->size);
+		reading_count(COUNTER_EVENTS_LOST, 1);
+		return;
+	}
+	nettrace_writer_event(round->writer, declare(round, provider, point->shape), round->monotonic_ns,
+	                      round->writer->writing_thread, out->data, out->size);
 }
 
 /* The catalogue counts a collection once. .NET's EventCounters count it for each younger generation too. */
@@ -205,7 +219,7 @@ static void write_host_counters(struct round *round)
 void counter_feed_write(struct counter_feed *feed, struct nettrace_writer *writer)
 {
 	struct reading reading;
-	reading_take(&reading);
+	read_for(feed, &reading);
 	struct round round = {.feed = feed,
 	                      .writer = writer,
 	                      .monotonic_ns = reading.monotonic_ns,
@@ -214,7 +228,7 @@ void counter_feed_write(struct counter_feed *feed, struct nettrace_writer *write
 	if (round.seconds <= 0)
 		return;
 	snprintf(round.series, sizeof(round.series), "Interval=%u", feed->interval_ms);
-	if (strcasecmp(feed->provider, RUNTIME_PROVIDER) == 0)
+	if (has_catalogue(feed))
 		write_catalogue(&round, &reading);
 	write_host_counters(&round);
 	feed->previous = reading;

@@ -6,6 +6,7 @@
 #include "agent/reading.h"
 #include "proto/nettrace_writer.h"
 
+enum { LEVEL_ALWAYS = 0 };
 enum counter_shape { SHAPE_MEAN, SHAPE_SUM, SHAPE_COUNT };
 
 struct counter_feed {

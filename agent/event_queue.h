@@ -12,7 +12,7 @@ struct queued_event {
 	bool is_load;
 };
 
-/* Events are queued only while some session has joined. For the server's thread, like event_queue_take(). */
+/* Events are queued only while some session has joined. */
 void event_queue_join(void);
 void event_queue_leave(void);
 bool event_queue_is_wanted(void);

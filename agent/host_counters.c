@@ -2,10 +2,12 @@
 
 #include <math.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "agent/status.h"
+#include "proto/bytes.h"
 #include "proto/counters.h"
 
 /* Filled from the front by compare-and-swap: a lock could be left held in a forked child. */
@@ -14,6 +16,16 @@ static _Atomic(struct pitchpipe_counter *) counters[HOST_COUNTERS_MAX];
 struct pitchpipe_counter *host_counter_at(size_t index)
 {
 	return index < HOST_COUNTERS_MAX ? counters[index] : NULL;
+}
+
+struct pitchpipe_counter *host_counter_named(const char *name)
+{
+	bool is_full = strchr(name, '/') != NULL;
+	struct pitchpipe_counter *counter;
+	for (size_t i = 0; (counter = host_counter_at(i)); i++)
+		if (strcmp(is_full ? counter->full_name : counter->name, name) == 0)
+			break;
+	return counter;
 }
 
 /* Other characters would break the selection syntax of dotnet-counters. */
@@ -25,7 +37,10 @@ static bool is_name(const char *text)
 
 static bool copy_text(char *to, size_t size, const char *text)
 {
-	return memccpy(to, text ? text : "", '\0', size) != NULL;
+	bool fits = memccpy(to, text ? text : "", '\0', size) != NULL;
+	if (fits)
+		utf8_mend(to);
+	return fits;
 }
 
 static enum pitchpipe_status describe(struct pitchpipe_counter *counter,
@@ -46,6 +61,7 @@ static enum pitchpipe_status describe(struct pitchpipe_counter *counter,
 	if (counter_find(spec->name) != COUNTER_COUNT)
 		return status_fail(PITCHPIPE_ERROR_ARGUMENT, "%s is the name of a built-in counter",
 		                   spec->name);
+	snprintf(counter->full_name, sizeof(counter->full_name), "%s/%s", spec->provider, spec->name);
 	counter->is_total = spec->kind == PITCHPIPE_TOTAL;
 	return PITCHPIPE_OK;
 }

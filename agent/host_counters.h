@@ -15,11 +15,14 @@ struct pitchpipe_counter {
 	bool is_total;
 	char provider[HOST_NAME_SIZE];
 	char name[HOST_NAME_SIZE];
+	char full_name[2 * HOST_NAME_SIZE]; /* provider/name */
 	char unit[HOST_UNIT_SIZE];
 	char help[HOST_HELP_SIZE];
 };
 
 /* In order of creation; NULL past the last. */
 struct pitchpipe_counter *host_counter_at(size_t index);
+/* By either of its names; or NULL. */
+struct pitchpipe_counter *host_counter_named(const char *name);
 
 #endif

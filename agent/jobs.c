@@ -1,40 +1,39 @@
 #include "agent/jobs.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "agent/self.h"
 
-enum { JOBS_MAX = 64, JOB_STACK_SIZE = 512 * 1024 };
+enum { JOBS_MAX = 16, JOB_STACK_SIZE = 512 * 1024 };
 
 struct job {
-	job_function *run;
-	ProtobufCMessage *message;
+	struct job_spec spec;
 	struct builder reply; /* the thread's until `is_done` */
 	_Atomic bool is_done;
+	sem_t done;         /* posted with it */
 	_Atomic int owners; /* the thread and the connection */
 };
 
 static _Atomic unsigned live_jobs;
 
-static void free_job(struct job *job)
+static void let_go(struct job *job)
 {
-	protobuf_c_message_free_unpacked(job->message, NULL);
+	if (--job->owners)
+		return;
+	job->spec.release(job->spec.argument);
 	builder_fini(&job->reply);
 	free(job);
 	live_jobs--;
 }
 
-static void let_go(struct job *job)
-{
-	if (--job->owners == 0)
-		free_job(job);
-}
-
 static void *work(void *argument)
 {
 	struct job *job = argument;
-	job->run(job->message, &job->reply);
+	job->spec.run(job->spec.argument, &job->reply);
 	job->is_done = true;
+	sem_post(&job->done);
 	server_wake();
 	let_go(job);
 	return NULL;
@@ -43,11 +42,19 @@ static void *work(void *argument)
 static void finish(struct connection *connection)
 {
 	struct job *job = connection->stream;
-	if (job->is_done) {
-		connection->out = job->reply;
-		job->reply = (struct builder){0};
+	struct builder *out = &connection->out;
+	if (job->spec.ends_stream)
+		TEMP_FAILURE_RETRY(sem_wait(&job->done));
+	if (!job->is_done) {
+		ipc_write_error(out, IPC_E_FAILED, "the process is ending");
+	} else if (job->reply.failed && !job->spec.ends_stream) {
+		connection_refuse(connection, IPC_E_FAILED, "the process has no memory for the reply");
+	} else if (out->data || out->failed) {
+		builder_bytes(out, job->reply.data, job->reply.size);
+		out->failed |= job->reply.failed;
 	} else {
-		ipc_write_error(&connection->out, IPC_E_FAILED, "the process is ending");
+		*out = job->reply;
+		job->reply = (struct builder){0};
 	}
 }
 
@@ -71,23 +78,20 @@ static bool start_thread(struct job *job)
 	return started;
 }
 
-void job_start(struct request *request, job_function *run, ProtobufCMessage *message)
+bool job_start(struct connection *connection, const struct job_spec *spec)
 {
-	struct job *job = live_jobs < JOBS_MAX && server_has_room_for_stream(request->server)
-	                          ? malloc(sizeof(*job))
-	                          : NULL;
-	if (job) {
-		*job = (struct job){.run = run, .message = message, .owners = 2};
-		live_jobs++;
-		if (start_thread(job)) {
-			connection_begin_stream(request->connection, &job_ops, job, NEVER);
-			return;
-		}
-		free_job(job);
-	} else {
-		protobuf_c_message_free_unpacked(message, NULL);
+	struct job *job = live_jobs < JOBS_MAX ? malloc(sizeof(*job)) : NULL;
+	if (!job)
+		return false;
+	*job = (struct job){.spec = *spec, .owners = 2};
+	sem_init(&job->done, 0, 0);
+	if (!start_thread(job)) {
+		free(job);
+		return false;
 	}
-	ipc_write_error(request->reply, IPC_E_FAILED, "the process has no room for another request");
+	live_jobs++;
+	connection_begin_stream(connection, &job_ops, job, NEVER);
+	return true;
 }
 
 void jobs_deliver(struct server *server)

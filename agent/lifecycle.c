@@ -4,6 +4,7 @@
 
 #include "agent/event_queue.h"
 #include "agent/runtime.h"
+#include "agent/self.h"
 #include "agent/server.h"
 #include "agent/status.h"
 #include "jitcore/settings.h"
@@ -71,8 +72,8 @@ enum pitchpipe_status pitchpipe_start_runtime(void)
 
 static bool diagnostics_enabled(void)
 {
-	const char *dotnet_setting = secure_getenv("DOTNET_EnableDiagnostics");
-	return jit_settings.diagnostics && (!dotnet_setting || strcmp(dotnet_setting, "0") != 0);
+	return jit_settings.diagnostics && self_dotnet_switch("EnableDiagnostics", true) &&
+	       self_dotnet_switch("EnableDiagnostics_IPC", true);
 }
 
 enum pitchpipe_status pitchpipe_start_agent(const char *name)

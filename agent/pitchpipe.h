@@ -232,7 +232,10 @@ enum pitchpipe_status pitchpipe_pitch(unsigned flags, struct pitchpipe_pitch_rep
 
 /* ---- Counters ---- */
 
-/* A built-in counter, such as "code-bytes-live", or one of the host's, as a snapshot would show it. */
+/*
+ * A built-in counter, such as "code-bytes-live", as a snapshot would show it. One of the host's goes by
+ * "provider/name", and here also by its name alone.
+ */
 enum pitchpipe_status pitchpipe_read_counter(const char *name, double *value);
 
 typedef void (*pitchpipe_counter_visitor)(void *context, const char *name, double value);

@@ -22,8 +22,8 @@ struct port_list {
 /* `setting` is PATH[,suspend|nosuspend][,connect];... or NULL. */
 enum pitchpipe_status port_list_init(struct port_list *list, const char *setting);
 void port_list_fini(struct port_list *list);
-/* The first port that the host is waiting for, or NULL. */
-const struct port *port_list_suspending(const struct port_list *list);
+/* Whether the host still waits for one of them. */
+bool port_list_suspends(const struct port_list *list);
 
 /* Schedules the next call: at once after a command, or else after a delay that grows. */
 void port_redial(struct port *port, bool got_command);

@@ -1,7 +1,5 @@
 #include "agent/reading.h"
 
-#include <string.h>
-
 #include "agent/host_counters.h"
 #include "agent/runtime.h"
 #include "agent/self.h"
@@ -12,11 +10,14 @@
 #include "jitcore/runtime/jit_stats.h"
 #include "jitcore/settings.h"
 
-static _Atomic uint64_t lost_events;
+enum { FIRST_OWN = COUNTER_EVENTS_LOST, LAST_OWN = COUNTER_CLIENTS_DROPPED };
+_Static_assert(LAST_OWN == FIRST_OWN + 2, "the agent's own totals stand together in the catalogue");
 
-void reading_count_lost(uint32_t events)
+static _Atomic uint64_t own_totals[LAST_OWN - FIRST_OWN + 1];
+
+void reading_count(enum counter_id id, uint32_t amount)
 {
-	lost_events += events;
+	own_totals[id - FIRST_OWN] += amount;
 }
 
 static void put(struct reading *reading, enum counter_id id, double value)
@@ -77,18 +78,34 @@ static void read_runtime_counters(struct reading *reading)
 	put(reading, COUNTER_LOCK_CONTENTIONS, (double)runtime.lock_contentions);
 }
 
-void reading_take(struct reading *reading)
+static void read_working_set(struct reading *reading)
 {
-	*reading = (struct reading){.monotonic_ns = clock_ns()};
+	uint64_t resident;
+	if (self_resident_bytes(&resident))
+		put(reading, COUNTER_WORKING_SET, megabytes(resident));
+}
+
+static void read_cpu_time(struct reading *reading)
+{
+	put(reading, COUNTER_CPU_TIME, (double)clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) / SECOND);
+}
+
+static void read_from_memory(struct reading *reading)
+{
 	if (bridge_has_runtime()) {
 		read_code_counters(reading);
 		read_runtime_counters(reading);
 	}
-	uint64_t resident;
-	if (self_resident_bytes(&resident))
-		put(reading, COUNTER_WORKING_SET, megabytes(resident));
-	put(reading, COUNTER_CPU_TIME, (double)clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) / SECOND);
-	put(reading, COUNTER_EVENTS_LOST, (double)lost_events);
+	for (int id = FIRST_OWN; id <= LAST_OWN; id++)
+		put(reading, (enum counter_id)id, (double)own_totals[id - FIRST_OWN]);
+}
+
+void reading_take(struct reading *reading)
+{
+	*reading = (struct reading){.monotonic_ns = clock_ns()};
+	read_from_memory(reading);
+	read_working_set(reading);
+	read_cpu_time(reading);
 }
 
 void pitchpipe_each_counter(pitchpipe_counter_visitor visit, void *context)
@@ -100,32 +117,33 @@ void pitchpipe_each_counter(pitchpipe_counter_visitor visit, void *context)
 			visit(context, counter_catalogue[id].name, reading.values[id]);
 	const struct pitchpipe_counter *counter;
 	for (size_t i = 0; (counter = host_counter_at(i)); i++)
-		visit(context, counter->name, counter->value);
+		visit(context, counter->full_name, counter->value);
 }
 
-struct search {
-	const char *name;
-	double value;
-	bool found;
-};
-
-static void match_counter(void *context, const char *name, double value)
+static bool read_by_name(const char *name, double *value)
 {
-	struct search *search = context;
-	if (strcmp(name, search->name) == 0) {
-		search->value = value;
-		search->found = true;
+	enum counter_id id = counter_find(name);
+	if (id == COUNTER_COUNT) {
+		const struct pitchpipe_counter *counter = host_counter_named(name);
+		*value = counter ? counter->value : 0;
+		return counter != NULL;
 	}
+	struct reading reading = {0};
+	if (id == COUNTER_WORKING_SET)
+		read_working_set(&reading);
+	else if (id == COUNTER_CPU_TIME)
+		read_cpu_time(&reading);
+	else
+		read_from_memory(&reading);
+	*value = reading.values[id];
+	return reading.has[id];
 }
 
 enum pitchpipe_status pitchpipe_read_counter(const char *name, double *value)
 {
 	if (!name || !value)
 		return status_null_argument(__func__);
-	struct search search = {.name = name};
-	pitchpipe_each_counter(match_counter, &search);
-	*value = search.value;
-	return search.found
+	return read_by_name(name, value)
 	               ? PITCHPIPE_OK
 	               : status_fail(PITCHPIPE_ERROR_NOT_FOUND, "this process has no counter named %s", name);
 }

@@ -14,7 +14,7 @@ struct reading {
 
 void reading_take(struct reading *reading);
 
-/* Counts samples or events that a slow reader did not get. */
-void reading_count_lost(uint32_t events);
+/* Adds to a total that the agent keeps itself: events lost, requests refused or clients dropped. */
+void reading_count(enum counter_id id, uint32_t amount);
 
 #endif

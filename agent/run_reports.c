@@ -28,7 +28,9 @@ struct json_list {
 static void write_counter(void *context, const char *name, double value)
 {
 	struct json_list *list = context;
-	fprintf(list->file, "%s\n    \"%s\": %.15g", list->separator, name, value);
+	fprintf(list->file, "%s\n    ", list->separator);
+	write_string(list->file, name);
+	fprintf(list->file, ": %.15g", value);
 	list->separator = ",";
 }
 

@@ -3,11 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { STAT_START_TIME = 22, STAT_SIZE = 1024, STATM_SIZE = 128 };
+enum { STAT_START_TIME = 22, STAT_SIZE = 1024, STATM_SIZE = 128, VARIABLE_NAME_SIZE = 64 };
 
 /*
  * Reads a file of /proc/self, and returns the length of the text, which is 0 on failure. Given the whole
@@ -66,10 +67,30 @@ unsigned self_cpus(void)
 	return (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
 }
 
+bool self_dotnet_switch(const char *name, bool otherwise)
+{
+	static const char *const prefixes[] = {"DOTNET_", "COMPlus_"};
+	for (size_t i = 0; i < sizeof(prefixes) / sizeof(*prefixes); i++) {
+		char variable[VARIABLE_NAME_SIZE];
+		snprintf(variable, sizeof(variable), "%s%s", prefixes[i], name);
+		const char *value = secure_getenv(variable);
+		if (value && *value >= '0' && *value <= '9')
+			return strtoul(value, NULL, 16) != 0;
+	}
+	return otherwise;
+}
+
 void self_command_line(char *text, size_t size)
 {
-	size_t length = read_text("cmdline", text, size);
+	ssize_t path = readlink("/proc/self/exe", text, size / 2);
+	char *arguments = text + (path < 0 ? 0 : path);
+	size_t length = read_text("cmdline", arguments, size - (size_t)(arguments - text));
+	if (path > 0) {
+		size_t name = strlen(arguments);
+		length -= name;
+		memmove(arguments, arguments + name, length + 1);
+	}
 	for (size_t i = 0; i + 1 < length; i++)
-		if (!text[i])
-			text[i] = ' ';
+		if (!arguments[i])
+			arguments[i] = ' ';
 }

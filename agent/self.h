@@ -1,4 +1,4 @@
-/* What the kernel says about this process. */
+/* What the kernel and the environment say about this process. */
 #ifndef AGENT_SELF_H
 #define AGENT_SELF_H
 
@@ -34,7 +34,9 @@ bool self_start_time(unsigned long long *ticks);
 bool self_resident_bytes(uint64_t *bytes);
 /* The CPUs that this process may use. */
 unsigned self_cpus(void);
-/* The arguments, joined by spaces and cut to fit. */
+/* One of .NET's switches, which has two spellings: DOTNET_`name`, or else COMPlus_`name`. */
+bool self_dotnet_switch(const char *name, bool otherwise);
+/* The program's full path and its arguments, joined by spaces and cut to fit. */
 void self_command_line(char *text, size_t size);
 
 #endif

@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <sys/random.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "agent/commands.h"
@@ -17,8 +17,9 @@
 #include "agent/tracing.h"
 
 #define ACCEPT_RETRY (100 * MILLISECOND)
-/* At exit, a client that was reading this lately gets this long to take the rest. */
+/* At exit, a client may take the rest while it pauses no longer than the first, and up to the second. */
 #define LINGER (100 * MILLISECOND)
+#define LINGER_LONGEST (2 * SECOND)
 
 enum { POLL_WAKE, POLL_LISTENER, POLL_CONNECTIONS };
 enum { JOIN_SECONDS = 5, QUIET_SUSPENSION_SECONDS = 5 };
@@ -32,25 +33,26 @@ static bool suspended_at_start;
 /* Held while a connection is opened or closed, so that a fork sees a true list. */
 static pthread_mutex_t descriptor_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static uint64_t earlier(uint64_t a, uint64_t b)
-{
-	return a < b ? a : b;
-}
-
 bool server_has_room_for_stream(const struct server *server)
 {
 	size_t streams = 0;
 	for (size_t i = 0; i < server->connection_count; i++)
 		streams += server->connections[i]->state == CONNECTION_STREAMING;
-	return streams < SERVER_STREAMS_MAX;
+	/* A stream on the spare descriptor would lock out all later clients. */
+	bool has_spare = server->listener.spare >= 0 || server->listener.fd < 0;
+	return has_spare && streams < admission_client_limit() / 2;
+}
+
+static bool is_suspended(const struct server *server)
+{
+	return server->listener_suspends || port_list_suspends(&server->ports);
 }
 
 void server_resume(struct server *server, struct port *port)
 {
-	if (!port || !port->suspends)
-		return;
-	port->suspends = false;
-	if (!port_list_suspending(&server->ports))
+	bool was_suspended = is_suspended(server);
+	*(port ? &port->suspends : &server->listener_suspends) = false;
+	if (was_suspended && !is_suspended(server))
 		sem_post(&server->resumed);
 }
 
@@ -69,30 +71,30 @@ static void close_finished(struct server *server)
 		connection_free(connection);
 	}
 	server->connection_count = kept;
+	listener_keep_spare(&server->listener);
 	pthread_mutex_unlock(&descriptor_lock);
 }
 
-/* When the list is full, the oldest client that is no stream goes: idle ones must not lock others out. */
-static void make_room(struct server *server)
+static bool drop_idlest(struct server *server, const char *reason)
 {
-	for (size_t i = 0; server->connection_count == SERVER_CONNECTIONS_MAX; i++) {
-		struct connection *connection = server->connections[i];
-		if (connection->state != CONNECTION_STREAMING && connection->due != NEVER) {
-			connection->state = CONNECTION_DONE;
-			close_finished(server);
-		}
+	struct connection *idlest = admission_idlest(server->connections, server->connection_count);
+	if (idlest) {
+		connection_drop(idlest, reason);
+		close_finished(server);
 	}
+	return idlest != NULL;
 }
-
-_Static_assert(SERVER_STREAMS_MAX + PORTS_MAX < SERVER_CONNECTIONS_MAX, "make_room() must find a client");
 
 /* Dials `port`, or else accepts a client. */
 static struct connection *open_connection(struct server *server, struct port *port)
 {
-	make_room(server);
+	/* Idle clients must not lock others out. Only streams and ports stay, and they cannot fill the list.
+	 */
+	size_t limit = admission_client_limit() + server->ports.count;
+	while (server->connection_count >= limit && drop_idlest(server, "the process has too many clients"))
+		continue;
 	pthread_mutex_lock(&descriptor_lock);
-	int fd = port ? endpoint_dial(port->path)
-	              : accept4(server->listener.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	int fd = port ? endpoint_dial(port->path) : listener_accept(&server->listener);
 	struct connection *connection = fd < 0 ? NULL : connection_new(fd, port);
 	if (connection)
 		server->connections[server->connection_count++] = connection;
@@ -100,6 +102,14 @@ static struct connection *open_connection(struct server *server, struct port *po
 		close(fd);
 	pthread_mutex_unlock(&descriptor_lock);
 	return connection;
+}
+
+/* Without descriptors, whoever holds one and asks nothing has until the second try. */
+static void accept_client(struct server *server)
+{
+	if (server->accept_at && server->listener.spare < 0)
+		drop_idlest(server, "the process has no descriptors left");
+	server->accept_at = open_connection(server, NULL) ? 0 : clock_ns() + ACCEPT_RETRY;
 }
 
 /* Dials the ports that are due, and returns when the next one is. */
@@ -119,7 +129,7 @@ static uint64_t dial_ports(struct server *server, uint64_t now)
 				port_redial(port, false);
 			}
 		}
-		next = earlier(next, port->dial_at);
+		next = MIN(next, port->dial_at);
 	}
 	return next;
 }
@@ -140,16 +150,24 @@ static void handle_events(struct server *server, struct connection *connection, 
 	}
 }
 
+static void shed_backlog(struct server *server)
+{
+	struct connection *slowest;
+	while ((slowest = admission_slowest(server->connections, server->connection_count)))
+		connection_drop(slowest, NULL);
+}
+
 static void advance_connections(struct server *server, uint64_t now)
 {
 	for (size_t i = 0; i < server->connection_count; i++) {
 		struct connection *connection = server->connections[i];
 		if (connection->due <= now && connection->state == CONNECTION_STREAMING)
 			connection->ops->tick(connection, now);
-		else if (connection->due <= now)
-			connection->state = CONNECTION_DONE;
+		else if (connection->due <= now && connection->state != CONNECTION_DONE)
+			connection_drop(connection, "no whole request came in time");
 		connection_send(connection);
 	}
+	shed_backlog(server);
 	close_finished(server);
 }
 
@@ -162,7 +180,7 @@ static uint64_t watch_connections(const struct server *server, struct pollfd *fd
 		int events = (connection->state == CONNECTION_READING ? POLLIN : 0) |
 		             (connection_backlog(connection) ? POLLOUT : 0);
 		fds[i] = (struct pollfd){.fd = connection->fd, .events = (short)events};
-		next = earlier(next, connection->due);
+		next = MIN(next, connection->due);
 	}
 	return next;
 }
@@ -172,12 +190,16 @@ static struct timespec as_timespec(uint64_t time)
 	return (struct timespec){.tv_sec = (time_t)(time / SECOND), .tv_nsec = (long)(time % SECOND)};
 }
 
-static bool poll_until(struct pollfd *fds, size_t count, uint64_t deadline)
+static void poll_until(struct pollfd *fds, size_t count, uint64_t deadline)
 {
 	uint64_t now = clock_ns();
 	struct timespec timeout = as_timespec(deadline > now ? deadline - now : 0);
-	/* The C library's own signals cannot be blocked: setuid() sends one to every thread. */
-	return ppoll(fds, count, deadline == NEVER ? NULL : &timeout, NULL) >= 0 || errno == EINTR;
+	/*
+	 * The C library's own signals cannot be blocked: setuid() sends one to every thread. Otherwise the
+	 * kernel is short of memory, or the host's limit on descriptors is below `count`. Both may pass.
+	 */
+	if (ppoll(fds, count, deadline == NEVER ? NULL : &timeout, NULL) < 0 && errno != EINTR)
+		nanosleep(&(struct timespec){.tv_nsec = ACCEPT_RETRY}, NULL);
 }
 
 /* False when the server cannot go on, as when the host has closed our descriptors. */
@@ -187,16 +209,16 @@ static bool serve_once(struct server *server)
 	uint64_t next = tracing_deliver_code_events(server, now);
 	jobs_deliver(server);
 	advance_connections(server, now);
-	next = earlier(next, dial_ports(server, now));
+	uint64_t next_dial = dial_ports(server, now);
 
 	bool accepting = server->accept_at <= now;
 	struct pollfd fds[POLL_CONNECTIONS + SERVER_CONNECTIONS_MAX];
 	fds[POLL_WAKE] = (struct pollfd){.fd = wake_fd, .events = POLLIN};
 	fds[POLL_LISTENER] = (struct pollfd){.fd = accepting ? server->listener.fd : -1, .events = POLLIN};
-	next = earlier(next, watch_connections(server, fds + POLL_CONNECTIONS));
-	if (!poll_until(fds, POLL_CONNECTIONS + server->connection_count,
-	                accepting ? next : earlier(next, server->accept_at)) ||
-	    (fds[POLL_WAKE].revents | fds[POLL_LISTENER].revents) & ~POLLIN)
+	uint64_t next_due = watch_connections(server, fds + POLL_CONNECTIONS);
+	next = MIN(MIN(next, next_dial), MIN(next_due, accepting ? NEVER : server->accept_at));
+	poll_until(fds, POLL_CONNECTIONS + server->connection_count, next);
+	if ((fds[POLL_WAKE].revents | fds[POLL_LISTENER].revents) & ~POLLIN)
 		return false;
 
 	eventfd_t wakes;
@@ -204,30 +226,47 @@ static bool serve_once(struct server *server)
 		eventfd_read(wake_fd, &wakes);
 	for (size_t i = 0; i < server->connection_count && !server->stopping; i++)
 		handle_events(server, server->connections[i], fds[POLL_CONNECTIONS + i].revents);
-	if (fds[POLL_LISTENER].revents && !open_connection(server, NULL))
-		server->accept_at = clock_ns() + ACCEPT_RETRY;
+	if (fds[POLL_LISTENER].revents)
+		accept_client(server);
 	return true;
 }
 
-static void finish_connections(struct server *server)
+static bool has_stalled(const struct connection *connection)
+{
+	return connection->blocked_at != NEVER && clock_ns() - connection->blocked_at >= LINGER;
+}
+
+static void end_streams(struct server *server)
 {
 	tracing_deliver_code_events(server, NEVER);
-	uint64_t now = clock_ns();
 	for (size_t i = 0; i < server->connection_count; i++) {
 		struct connection *connection = server->connections[i];
-		bool stalled = connection->blocked_at != NEVER && now - connection->blocked_at > LINGER;
-		if (connection->state == CONNECTION_STREAMING) {
+		connection_send(connection);
+		if (connection->state == CONNECTION_READING || has_stalled(connection)) {
+			connection->state = CONNECTION_DONE;
+		} else if (connection->state == CONNECTION_STREAMING) {
 			connection->ops->finish(connection);
 			connection_end_stream(connection);
+			shed_backlog(server);
 		}
-		connection->due = stalled || connection->state == CONNECTION_READING ? now : NEVER;
 	}
-	advance_connections(server, now);
-	for (uint64_t deadline = now + LINGER; server->connection_count;) {
+}
+
+static void linger(struct server *server)
+{
+	for (uint64_t deadline = clock_ns() + LINGER_LONGEST;;) {
+		for (size_t i = 0; i < server->connection_count; i++) {
+			struct connection *connection = server->connections[i];
+			connection_send(connection);
+			if (has_stalled(connection) || clock_ns() > deadline)
+				connection->state = CONNECTION_DONE;
+		}
+		close_finished(server);
+		if (!server->connection_count)
+			return;
 		struct pollfd fds[SERVER_CONNECTIONS_MAX];
 		watch_connections(server, fds);
-		bool in_time = poll_until(fds, server->connection_count, deadline) && clock_ns() < deadline;
-		advance_connections(server, in_time ? now : NEVER);
+		poll_until(fds, server->connection_count, clock_ns() + LINGER);
 	}
 }
 
@@ -238,7 +277,8 @@ static void *serve(void *argument)
 	while (!server->stopping && serve_once(server))
 		continue;
 	listener_remove(&server->listener);
-	finish_connections(server);
+	end_streams(server);
+	linger(server);
 	sem_post(&server->resumed);
 	return NULL;
 }
@@ -274,8 +314,9 @@ enum pitchpipe_status server_start(const char *name)
 	struct server *server = &the_server;
 	if (running)
 		return status_fail(PITCHPIPE_ERROR_STATE, "the agent is running already");
-	*server = (struct server){.listener = {.fd = -1, .folder = -1}};
+	*server = (struct server){.listener = LISTENER_CLOSED};
 	snprintf(server->name, sizeof(server->name), "%s", name);
+	utf8_mend(server->name);
 	/* The cookie tells processes apart and is no secret: it is not worth a wait for entropy at boot. */
 	uint64_t cookie[] = {clock_read_ns(CLOCK_REALTIME), (uint64_t)getpid()};
 	if (getrandom(server->cookie, IPC_COOKIE_SIZE, GRND_NONBLOCK) != IPC_COOKIE_SIZE)
@@ -284,9 +325,11 @@ enum pitchpipe_status server_start(const char *name)
 
 	enum pitchpipe_status status =
 	        port_list_init(&server->ports, secure_getenv("DOTNET_DiagnosticPorts"));
-	suspended_at_start = port_list_suspending(&server->ports) != NULL;
 	if (status == PITCHPIPE_OK)
 		status = open_listener(server);
+	server->listener_suspends =
+	        server->listener.fd >= 0 && self_dotnet_switch("DefaultDiagnosticPortSuspend", false);
+	suspended_at_start = is_suspended(server);
 	if (status == PITCHPIPE_OK) {
 		if (wake_fd < 0)
 			wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
@@ -308,8 +351,8 @@ void server_await_resume(void)
 	struct timespec deadline = as_timespec(clock_ns() + QUIET_SUSPENSION_SECONDS * SECOND);
 	if (TEMP_FAILURE_RETRY(sem_clockwait(&the_server.resumed, CLOCK_MONOTONIC, &deadline)) == 0)
 		return;
-	status_message("waiting for the tool at DOTNET_DiagnosticPorts to resume this process; "
-	               "add ,nosuspend to its path to start without it");
+	status_message("waiting for a tool to resume this process; to start without it, add ,nosuspend to "
+	               "each path in DOTNET_DiagnosticPorts and unset DOTNET_DefaultDiagnosticPortSuspend");
 	TEMP_FAILURE_RETRY(sem_wait(&the_server.resumed));
 }
 
@@ -325,8 +368,8 @@ void server_stop(void)
 	the_server.stopping = true;
 	server_wake();
 	/* The thread may need a lock that the caller holds. Then it is left to end by itself. */
-	struct timespec deadline = as_timespec(clock_read_ns(CLOCK_REALTIME) + JOIN_SECONDS * SECOND);
-	if (pthread_timedjoin_np(the_server.thread, NULL, &deadline) == 0)
+	struct timespec deadline = as_timespec(clock_ns() + JOIN_SECONDS * SECOND);
+	if (pthread_clockjoin_np(the_server.thread, NULL, CLOCK_MONOTONIC, &deadline) == 0)
 		release(&the_server);
 	else
 		listener_remove(&the_server.listener);

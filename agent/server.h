@@ -5,19 +5,21 @@
 #include <pthread.h>
 #include <semaphore.h>
 
-#include "agent/connection.h"
+#include "agent/admission.h"
 #include "agent/endpoint.h"
 #include "agent/ports.h"
 
-enum { SERVER_CONNECTIONS_MAX = 128, SERVER_STREAMS_MAX = 64, SERVER_NAME_SIZE = 256 };
+enum { SERVER_CONNECTIONS_MAX = CLIENTS_MAX + PORTS_MAX, SERVER_NAME_SIZE = 256 };
 
 /* Once the thread runs, only it touches the fields that are not atomic. */
 struct server {
 	char name[SERVER_NAME_SIZE];
 	uint8_t cookie[IPC_COOKIE_SIZE];
 	struct listener listener;
-	uint64_t accept_at; /* put off while the process has no descriptor to spare */
+	uint64_t accept_at;     /* put off while the process has no descriptor to spare */
+	bool listener_suspends; /* the host waits for a ResumeRuntime on its own socket */
 	struct port_list ports;
+	struct request_rates rates;
 	struct connection *connections[SERVER_CONNECTIONS_MAX]; /* oldest first */
 	size_t connection_count;
 	pthread_t thread;

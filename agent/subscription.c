@@ -109,7 +109,7 @@ static void tick(struct connection *connection, uint64_t now)
 	connection->due = next_period(connection->due, subscription->interval, now);
 	/* Samples hold totals, so the next one makes up for this. */
 	if (connection_backlog(connection))
-		reading_count_lost(1);
+		reading_count(COUNTER_EVENTS_LOST, 1);
 	else
 		write_sample(&connection->out, false);
 }
@@ -133,13 +133,13 @@ void subscription_begin(struct request *request)
 		return;
 	}
 	if (wanted->interval_ms < SHORTEST_INTERVAL_MS) {
-		ipc_write_error(request->reply, IPC_E_BAD_ARGUMENT, "the interval must be 10 ms or longer");
+		request_refuse(request, IPC_E_BAD_ARGUMENT, "the interval must be 10 ms or longer");
 		return;
 	}
 	struct subscription *subscription =
 	        server_has_room_for_stream(request->server) ? malloc(sizeof(*subscription)) : NULL;
 	if (!subscription) {
-		ipc_write_error(request->reply, IPC_E_FAILED, "the process has no room for another stream");
+		request_refuse(request, IPC_E_FAILED, "the process has no room for another stream");
 		return;
 	}
 	subscription->interval = wanted->interval_ms * MILLISECOND;

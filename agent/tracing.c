@@ -1,46 +1,35 @@
 #include "agent/tracing.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
-#include "agent/event_counters.h"
 #include "agent/event_queue.h"
+#include "agent/jobs.h"
 #include "agent/method_events.h"
 #include "agent/runtime.h"
 #include "agent/self.h"
+#include "agent/trace_request.h"
 
-#define CLR_PROVIDER "Microsoft-Windows-DotNETRuntime"
-
-enum { FORMAT_NETTRACE = 1, KEYWORD_JIT = 0x10, LEVEL_ALWAYS = 0, LEVEL_INFORMATIONAL = 4 };
-enum {
-	METHOD_LOAD_VERBOSE = 143,
-	METHOD_UNLOAD_VERBOSE = 144,
-	METHOD_RUNDOWN_VERBOSE = 144,
-	METHOD_EVENT_VERSION = 1
-};
+enum { METHOD_RUNDOWN_VERBOSE = 144, METHOD_EVENT_VERSION = 1 };
 /* Tools ask for 256 MB, which a stalled one would make the host pay. */
-enum { BUFFER_MB_MAX = 4, FEEDS_MAX = 64 };
+enum { BUFFER_MB_MAX = 4 };
 
 struct session {
 	uint64_t id;
-	size_t backlog_limit;
+	struct trace_request wanted;
 	struct nettrace_writer writer;
-	struct counter_feed *feeds;
-	size_t feed_count;
-	bool wants_methods;
-	bool wants_rundown; /* a list of the code held at the end, by which tools name what was compiled
-	                       earlier */
 	uint32_t rundown_declaration;
 	uint32_t method_declarations[2]; /* by is_load */
+	bool has_joined_queue;
 };
 
-static void free_session(struct session *session)
+static void free_session(void *argument)
 {
-	while (session->feeds) {
-		struct counter_feed *feed = session->feeds;
-		session->feeds = feed->next;
-		free(feed);
-	}
+	struct session *session = argument;
+	if (session->has_joined_queue)
+		event_queue_leave();
+	trace_request_fini(&session->wanted);
 	nettrace_writer_fini(&session->writer);
 	free(session);
 }
@@ -48,7 +37,7 @@ static void free_session(struct session *session)
 static uint64_t next_round(const struct session *session)
 {
 	uint64_t next = NEVER;
-	for (const struct counter_feed *feed = session->feeds; feed; feed = feed->next)
+	for (const struct counter_feed *feed = session->wanted.feeds; feed; feed = feed->next)
 		if (feed->due < next)
 			next = feed->due;
 	return next;
@@ -57,13 +46,13 @@ static uint64_t next_round(const struct session *session)
 static void drop(struct session *session, uint32_t events)
 {
 	nettrace_writer_drop(&session->writer, events);
-	reading_count_lost(events);
+	reading_count(COUNTER_EVENTS_LOST, events);
 }
 
 static bool has_room(const struct connection *connection)
 {
 	const struct session *session = connection->stream;
-	return connection_backlog(connection) < session->backlog_limit;
+	return connection_backlog(connection) < (size_t)MIN(session->wanted.buffer_mb, BUFFER_MB_MAX) << 20;
 }
 
 static uint32_t declare_method_event(struct session *session, const char *provider, uint32_t id)
@@ -77,24 +66,30 @@ static uint32_t declare_method_event(struct session *session, const char *provid
 	return nettrace_writer_declare(&session->writer, &declaration);
 }
 
+/* The buffer's size does not apply: the list is written at once, so the fastest reader would lose part. */
 static void write_rundown_event(void *context, const struct builder *payload)
 {
-	struct connection *connection = context;
-	struct session *session = connection->stream;
-	if (has_room(connection) && !payload->failed)
+	struct session *session = context;
+	if (payload->failed)
+		drop(session, 1);
+	else
 		nettrace_writer_event(&session->writer, session->rundown_declaration, clock_ns(),
 		                      session->writer.writing_thread, payload->data, payload->size);
-	else
-		drop(session, 1);
 }
 
-static void write_end(struct connection *connection)
+static bool has_rundown(const struct session *session)
 {
-	struct session *session = connection->stream;
-	if (session->wants_rundown && bridge_has_runtime()) {
+	return session->wanted.wants_rundown && bridge_has_runtime();
+}
+
+static void write_end(void *argument, struct builder *out)
+{
+	struct session *session = argument;
+	session->writer.out = out;
+	if (has_rundown(session)) {
 		session->rundown_declaration =
 		        declare_method_event(session, CLR_PROVIDER "Rundown", METHOD_RUNDOWN_VERBOSE);
-		method_events_replay(write_rundown_event, connection);
+		method_events_replay(write_rundown_event, session);
 	}
 	nettrace_writer_end(&session->writer);
 }
@@ -102,7 +97,7 @@ static void write_end(struct connection *connection)
 static void tick(struct connection *connection, uint64_t now)
 {
 	struct session *session = connection->stream;
-	for (struct counter_feed *feed = session->feeds; feed; feed = feed->next) {
+	for (struct counter_feed *feed = session->wanted.feeds; feed; feed = feed->next) {
 		if (feed->due > now)
 			continue;
 		feed->due = next_period(feed->due, feed->interval_ms * MILLISECOND, now);
@@ -119,17 +114,14 @@ static void tick(struct connection *connection, uint64_t now)
 static void finish(struct connection *connection)
 {
 	struct session *session = connection->stream;
-	for (struct counter_feed *feed = session->feeds; feed; feed = feed->next)
+	for (struct counter_feed *feed = session->wanted.feeds; feed; feed = feed->next)
 		counter_feed_write(feed, &session->writer);
-	write_end(connection);
+	write_end(session, &connection->out);
 }
 
 static void release(struct connection *connection)
 {
-	struct session *session = connection->stream;
-	if (session->wants_methods)
-		event_queue_leave();
-	free_session(session);
+	free_session(connection->stream);
 }
 
 static const struct stream_ops session_ops = {tick, finish, release};
@@ -147,6 +139,8 @@ static void write_code_events(struct connection *connection, struct session *ses
 		struct queued_event event;
 		memcpy(&event, cursor_take(&events, sizeof(event)), sizeof(event));
 		const uint8_t *payload = cursor_take(&events, event.size);
+		if (!session->wanted.wants_method_event[event.is_load])
+			continue;
 		if (has_room(connection))
 			nettrace_writer_event(&session->writer, session->method_declarations[event.is_load],
 			                      event.monotonic_ns, event.thread, payload, event.size);
@@ -167,7 +161,7 @@ uint64_t tracing_deliver_code_events(struct server *server, uint64_t now)
 	uint64_t next = event_queue_take(now, &events, &dropped);
 	for (size_t i = 0; i < server->connection_count; i++) {
 		struct session *session = session_of(server->connections[i]);
-		if (session && session->wants_methods) {
+		if (session && session->has_joined_queue) {
 			write_code_events(server->connections[i], session,
 			                  cursor_over(events.data, events.size));
 			drop(session, dropped);
@@ -175,61 +169,6 @@ uint64_t tracing_deliver_code_events(struct server *server, uint64_t now)
 	}
 	builder_fini(&events);
 	return next;
-}
-
-/* Returns an error code, or 0. */
-static uint32_t add_feed(struct session *session, const char *provider, const char *arguments)
-{
-	uint32_t interval_ms = counter_feed_interval(arguments);
-	if (!interval_ms || strlen(provider) >= HOST_NAME_SIZE)
-		return 0;
-	for (const struct counter_feed *feed = session->feeds; feed; feed = feed->next)
-		if (strcasecmp(feed->provider, provider) == 0)
-			return 0;
-	struct counter_feed *feed =
-	        ++session->feed_count > FEEDS_MAX ? NULL : counter_feed_new(provider, interval_ms);
-	if (!feed)
-		return IPC_E_FAILED;
-	feed->next = session->feeds;
-	session->feeds = feed;
-	return 0;
-}
-
-/* u64 keywords, u32 level, name, arguments. A provider that we do not have is accepted, and stays silent. */
-static uint32_t read_provider(struct session *session, struct cursor *in)
-{
-	uint64_t keywords = cursor_u64(in);
-	uint32_t level = cursor_u32(in);
-	char *name = ipc_read_string(in);
-	char *arguments = ipc_read_string(in);
-	uint32_t error = name && arguments ? add_feed(session, name, arguments) : IPC_E_BAD_ENCODING;
-	if (!error && strcasecmp(name, CLR_PROVIDER) == 0 && (keywords & KEYWORD_JIT) &&
-	    (level == LEVEL_ALWAYS || level >= LEVEL_INFORMATIONAL))
-		session->wants_methods = true;
-	free(name);
-	free(arguments);
-	return error;
-}
-
-/* u32 buffer size in MB, u32 format, in version 2 a byte that asks for rundown, u32 count, providers. */
-static uint32_t read_session(struct session *session, struct request *request)
-{
-	struct cursor *in = &request->payload;
-	uint32_t buffer_mb = cursor_u32(in);
-	uint32_t format = cursor_u32(in);
-	session->wants_rundown = request->command == IPC_COLLECT_TRACING || cursor_u8(in);
-	uint32_t providers = cursor_u32(in);
-	if (in->failed)
-		return IPC_E_BAD_ENCODING;
-	if (format != FORMAT_NETTRACE)
-		return IPC_E_NOT_SUPPORTED;
-	if (!buffer_mb || !providers)
-		return IPC_E_BAD_ARGUMENT;
-	session->backlog_limit = (size_t)(buffer_mb < BUFFER_MB_MAX ? buffer_mb : BUFFER_MB_MAX) << 20;
-	uint32_t error = 0;
-	for (; providers && !error; providers--)
-		error = read_provider(session, in);
-	return error;
 }
 
 static void reply_with_id(struct builder *reply, uint64_t id)
@@ -245,6 +184,7 @@ static void begin_method_events(struct session *session)
 	session->method_declarations[false] =
 	        declare_method_event(session, CLR_PROVIDER, METHOD_UNLOAD_VERBOSE);
 	event_queue_join();
+	session->has_joined_queue = true;
 }
 
 void tracing_collect(struct request *request)
@@ -253,11 +193,12 @@ void tracing_collect(struct request *request)
 	static uint64_t last_id;
 	struct session *session =
 	        server_has_room_for_stream(request->server) ? calloc(1, sizeof(*session)) : NULL;
-	uint32_t error = session ? read_session(session, request) : IPC_E_FAILED;
+	uint32_t error = session ? trace_request_read(&session->wanted, request->command, request->payload)
+	                         : IPC_E_FAILED;
 	if (error) {
 		if (session)
 			free_session(session);
-		ipc_write_error(request->reply, error, NULL);
+		request_refuse(request, error, NULL);
 		return;
 	}
 	/* What is queued happened before this session. */
@@ -270,26 +211,35 @@ void tracing_collect(struct request *request)
 	                                 .cpus = self_cpus(),
 	                                 .writing_thread = (uint32_t)gettid()};
 	nettrace_writer_init(&session->writer, request->reply, &origin);
-	if (session->wants_methods)
+	if (session->wanted.wants_method_event[true] || session->wanted.wants_method_event[false])
 		begin_method_events(session);
 	connection_begin_stream(request->connection, &session_ops, session, next_round(session));
+}
+
+/* A rundown waits for any pitch cycle and takes time for each method, which must not delay other clients. */
+static void stop_session(struct connection *connection, struct session *session)
+{
+	struct job_spec job = {
+	        .run = write_end, .argument = session, .release = free_session, .ends_stream = true};
+	if (has_rundown(session) && job_start(connection, &job))
+		return;
+	write_end(session, &connection->out);
+	connection_end_stream(connection);
 }
 
 void tracing_stop(struct request *request)
 {
 	uint64_t id = cursor_u64(&request->payload);
 	if (request->payload.failed) {
-		ipc_write_error(request->reply, IPC_E_BAD_ENCODING, NULL);
+		request_refuse(request, IPC_E_BAD_ENCODING, NULL);
 		return;
 	}
 	tracing_deliver_code_events(request->server, NEVER);
 	for (size_t i = 0; i < request->server->connection_count; i++) {
 		struct connection *connection = request->server->connections[i];
 		struct session *session = session_of(connection);
-		if (session && session->id == id) {
-			write_end(connection);
-			connection_end_stream(connection);
-		}
+		if (session && session->id == id)
+			stop_session(connection, session);
 	}
 	reply_with_id(request->reply, id);
 }

@@ -113,6 +113,16 @@ static uint32_t next_utf8(const char **text)
 	                                                                                   : point;
 }
 
+void utf8_mend(char *text)
+{
+	while (*text) {
+		const char *next = text;
+		if (next_utf8(&next) == REPLACEMENT && strncmp(text, u8"\uFFFD", strlen(u8"\uFFFD")) != 0)
+			memset(text, '?', (size_t)(next - text));
+		text += next - text;
+	}
+}
+
 void builder_utf8_from_utf16(struct builder *builder, const void *units, size_t count)
 {
 	/* A unit takes three bytes at most. */

@@ -46,7 +46,8 @@ static inline const uint8_t *cursor_take(struct cursor *cursor, size_t size)
 		return NULL;
 	}
 	const uint8_t *start = cursor->at;
-	cursor->at += size;
+	if (size) /* An empty cursor may be over NULL. */
+		cursor->at += size;
 	cursor->left -= size;
 	return start;
 }
@@ -108,6 +109,8 @@ void builder_varint(struct builder *builder, uint64_t value);
 
 /* Text is UTF-16 on the wire and UTF-8 in memory. What is invalid in either becomes U+FFFD. */
 
+/* Replaces each byte that is not valid UTF-8 with "?", since protobuf readers reject such a string. */
+void utf8_mend(char *text);
 /* Appends `count` UTF-16 units as UTF-8, with no terminator. */
 void builder_utf8_from_utf16(struct builder *builder, const void *units, size_t count);
 /* Appends `text` as UTF-16 with a terminating NUL unit. */

@@ -51,6 +51,11 @@
 	  "Number of Stale Profiles", "Saved profiles dropped because the IL of their method has changed")   \
 	X(EVENTS_LOST, "events-lost-count", "pitchpipe_lost_events_total", "", "", COUNT, TOTAL,             \
 	  "Number of Events Lost", "Samples and events dropped because a reader was slow")                   \
+	X(REQUESTS_REFUSED, "requests-refused-count", "pitchpipe_agent_refused_requests_total", "", "",      \
+	  COUNT, TOTAL, "Number of Requests Refused",                                                        \
+	  "Requests that the agent refused as malformed, or at a limit")                                     \
+	X(CLIENTS_DROPPED, "clients-dropped-count", "pitchpipe_agent_dropped_clients_total", "", "", COUNT,  \
+	  TOTAL, "Number of Clients Dropped", "Idle or slow clients that the agent hung up on")              \
 	X(METER_LIMITS, "meter-limits-count", "pitchpipe_meter_limits_reached_total", "", "", COUNT, TOTAL,  \
 	  "Number of Meter Limits Reached", "Times that a runtime began to drop time series or histograms")  \
 	X(CODE_MAPPINGS, "code-mappings-count", "pitchpipe_code_mappings", "", "", COUNT, GAUGE,             \

@@ -111,7 +111,10 @@ const char *ipc_error_text(uint32_t code)
 
 char *ipc_read_string(struct cursor *in)
 {
-	return cursor_utf16(in, cursor_u32(in));
+	uint32_t count = cursor_u32(in);
+	if (count && count <= in->left / 2 && (in->at[2 * (size_t)count - 2] | in->at[2 * (size_t)count - 1]))
+		cursor_fail(in);
+	return cursor_utf16(in, count);
 }
 
 void ipc_write_string(struct builder *out, const char *text)

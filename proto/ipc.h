@@ -23,6 +23,8 @@ enum ipc_command {
 	IPC_COLLECT_TRACING = 0x0202,
 	IPC_COLLECT_TRACING2 = 0x0203,
 	IPC_COLLECT_TRACING3 = 0x0204,
+	IPC_COLLECT_TRACING4 = 0x0205,
+	IPC_COLLECT_TRACING5 = 0x0206,
 	IPC_PROCESS_INFO = 0x0400,
 	IPC_RESUME_RUNTIME = 0x0401,
 	IPC_PROCESS_INFO2 = 0x0404,
@@ -79,7 +81,7 @@ bool ipc_write_error(struct builder *out, uint32_t code, const char *reason);
 uint32_t ipc_read_error(const struct ipc_frame *frame, char *reason, size_t reason_size);
 const char *ipc_error_text(uint32_t code);
 
-/* A string with its u32 count of UTF-16 units. The caller frees the result; NULL when the cursor has failed.
+/* A u32 count of UTF-16 units, the last of them NUL. The caller frees the result; NULL if the cursor fails.
  */
 char *ipc_read_string(struct cursor *in);
 void ipc_write_string(struct builder *out, const char *text);

@@ -12,7 +12,8 @@ from google.protobuf import descriptor_pb2, message_factory  # type: ignore[impo
 
 from harness import PATIENCE, ROOT, Process, Sandbox, Word, compile_cs, wait_for
 
-STOP_TRACING, COLLECT_TRACING, COLLECT_TRACING2 = 0x0201, 0x0202, 0x0203
+STOP_TRACING, COLLECT_TRACING, COLLECT_TRACING2, COLLECT_TRACING3, COLLECT_TRACING4, COLLECT_TRACING5 = range(
+    0x0201, 0x0207)
 PROCESS_INFO, RESUME_RUNTIME, PROCESS_INFO2, PROCESS_INFO3 = 0x0400, 0x0401, 0x0404, 0x0408
 DESCRIBE, SUBSCRIBE, PITCH, BUDGET, LIST_METHODS, PROFILE = range(0x5001, 0x5007)
 BAD_ENCODING, UNKNOWN_COMMAND, BAD_MAGIC = 0x80131384, 0x80131385, 0x80131386
@@ -40,13 +41,18 @@ def counters_of(provider: str, seconds: object) -> Provider:
 
 
 def tracing_request(providers: Sequence[Provider], command: int = COLLECT_TRACING2, buffer_mb: int = 256,
-                    stream_format: int = 1) -> bytes:
+                    stream_format: int = 1, rundown: bool = False, only_ids: Sequence[int] = ()) -> bytes:
     def text(value: str) -> bytes:
         units = (value + "\0").encode("utf-16-le")
         return struct.pack("<I", len(units) // 2) + units
-    head = struct.pack("<II", buffer_mb, stream_format) + b"\0" * (command == COLLECT_TRACING2)
+    head = struct.pack("<II", buffer_mb, stream_format) + {
+        COLLECT_TRACING: b"", COLLECT_TRACING2: bytes([rundown]), COLLECT_TRACING3: bytes([rundown, 0]),
+    }.get(command, struct.pack("<QB", 0x80020139 * rundown, 0))
+    event_filter = b""
+    if command == COLLECT_TRACING5:
+        head, event_filter = bytes(4) + head, struct.pack(f"<?I{len(only_ids)}I", only_ids, len(only_ids), *only_ids)
     return frame(command, head + struct.pack("<I", len(providers)) + b"".join(
-        struct.pack("<QI", keywords, level) + text(name) + text(arguments)
+        struct.pack("<QI", keywords, level) + text(name) + text(arguments) + event_filter
         for name, keywords, level, arguments in providers))
 
 
@@ -112,7 +118,7 @@ class Agent:
     def pitch(self, **fields: Any) -> Any:
         return self.request(PITCH, "PitchRequest", **fields).read("PitchReport")
 
-    def trace(self, *providers: Provider, **options: int) -> tuple[Connection, bytes]:
+    def trace(self, *providers: Provider, **options: Any) -> tuple[Connection, bytes]:
         """The stream, and the session's id."""
         connection = self.connect().send(tracing_request(providers, **options))
         return connection, connection.reply()

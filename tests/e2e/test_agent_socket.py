@@ -54,8 +54,8 @@ def test_each_process_info_extends_the_one_before(agent):
     assert second.startswith(first) and third.startswith(struct.pack("<I", 1) + second)
     assert struct.unpack_from("<Q", first) == (agent.process.pid,)
     command_line, system, architecture, name, _, runtime_id = strings(third[28:])
-    assert command_line == " ".join(agent.process.args)
-    assert (system, name, runtime_id) == ("Linux", "counters-only", f"linux-{architecture}")
+    assert command_line == os.readlink(f"/proc/{agent.process.pid}/exe") + " 600"
+    assert (system, name, runtime_id) == ("Linux", "counters-only", f"linux-{architecture.removesuffix('32')}")
 
 
 def test_subscriber_gets_samples_and_a_last_one(agent):
@@ -91,7 +91,7 @@ RUNTIME = [counters_of("System.Runtime", 1)]
 REFUSALS = {
     "magic": (b"GET / HTTP/1.1\r\nHost: x\r\n\r\n", ipc.BAD_MAGIC),
     "size": (b"DOTNET_IPC_V1\0" + struct.pack("<HHH", 19, 4, 0), ipc.BAD_ENCODING),
-    "newer command": (frame(0x0205), ipc.UNKNOWN_COMMAND),
+    "newer command": (frame(0x0207), ipc.UNKNOWN_COMMAND),
     "protobuf": (frame(ipc.SUBSCRIBE, b"\x08"), ipc.BAD_ENCODING),
     "interval": (frame(ipc.SUBSCRIBE, b"\x08\x01"), ipc.BAD_ARGUMENT),
     "no runtime": (frame(ipc.PITCH), ipc.NOT_SUPPORTED),
@@ -100,6 +100,9 @@ REFUSALS = {
     "no provider": (tracing_request([]), ipc.BAD_ARGUMENT),
     "many providers": (tracing_request([counters_of(f"P{i}", 1) for i in range(65)]), ipc.FAILED),
     "cut provider": (frame(ipc.COLLECT_TRACING2, tracing_request(RUNTIME)[20:-3]), ipc.BAD_ENCODING),
+    "user_events": (frame(ipc.COLLECT_TRACING5, struct.pack("<IQI", 1, 0, 0)), ipc.NOT_SUPPORTED),
+    "nameless provider": (tracing_request([counters_of("", 1)]), ipc.BAD_ENCODING),
+    "unterminated text": (tracing_request(RUNTIME)[:-2] + b"0\0", ipc.BAD_ENCODING),
     "no session": (frame(ipc.STOP_TRACING), ipc.BAD_ENCODING),
 }
 
@@ -109,6 +112,8 @@ def test_bad_requests_are_refused_by_cause(agent):
         with pytest.raises(Refusal) as refusal:
             agent.connect().send(request).reply()
         assert refusal.value.code == code, name
+    # Tools probe with those two, so they are answers and no refusals.
+    assert agent.counters()["requests-refused-count"] == len(REFUSALS.keys() - {"newer command", "no runtime"})
 
 
 def test_damaged_requests_leave_it_serving(agent):
@@ -129,7 +134,9 @@ def test_request_may_come_in_pieces_among_idle_clients(agent):
         client.send(bytes([byte]))
         assert "jobs-done" in agent.counters()
     assert client.read("Description").name == "counters-only"
-    assert idle[0].stream.read() == b""
+    with pytest.raises(Refusal, match="too many clients"):
+        idle[0].reply()
+    assert agent.counters()["clients-dropped-count"] >= 300 - 128
 
 
 def test_streams_are_limited_and_a_closed_one_frees_its_place(agent):
@@ -148,7 +155,7 @@ def test_stalled_readers_delay_neither_others_nor_the_exit(agent):
     assert agent.process.stop() == 0
 
 
-@pytest.mark.parametrize("command", [ipc.COLLECT_TRACING, ipc.COLLECT_TRACING2])
+@pytest.mark.parametrize("command", range(ipc.COLLECT_TRACING, ipc.COLLECT_TRACING5 + 1))
 def test_stop_tracing_ends_that_session_alone(agent, command):
     stream, session = agent.trace(*RUNTIME, command=command)
     agent.stop_tracing(session)
@@ -192,7 +199,8 @@ class Port:
 
 def test_host_waits_for_each_port_that_suspends(sandbox):
     a, b, c = (sandbox.dir / name for name in "abc")
-    agent = Agent(sandbox, start_host(sandbox, DOTNET_DiagnosticPorts=f"{a}; {b},connect,suspend;{c},nosuspend;"))
+    ports = f"{a}; {b},suspend,nosuspend;{c},connect,nosuspend;"
+    agent = Agent(sandbox, start_host(sandbox, DOTNET_DiagnosticPorts=ports))
     pid = agent.process.pid
     first, second = Port(a), Port(b)  # They appear late, so the agent has to try again.
     first.accept(pid).close()
@@ -212,6 +220,22 @@ def test_port_serves_where_no_socket_can_be_made(sandbox):
     assert port.accept(host.pid).send(frame(ipc.DESCRIBE)).read("Description").pid == host.pid
 
 
-def test_unknown_port_option_is_named(sandbox):
-    host = start_host(sandbox, DOTNET_DiagnosticPorts=f"{sandbox.dir}/a,nosuspnd")
-    assert host.wait(PATIENCE) == 1 and "'nosuspnd'" in host.error_output()
+def test_port_with_an_unknown_tag_is_named_and_left_out(sandbox):
+    host = sandbox.start_managed(ipc.puppet(), env={"DOTNET_DiagnosticPorts": f"{sandbox.dir}/a,nosuspnd"})
+    host.wait_for_output("ready")
+    assert "connect: nosuspnd" in host.error_output()
+
+
+def test_default_port_can_suspend_the_host(sandbox):
+    agent = Agent(sandbox, start_host(sandbox, DOTNET_DefaultDiagnosticPortSuspend="1"))
+    time.sleep(0.2)
+    assert agent.counters()["jobs-waiting"] == 0
+    agent.request(ipc.RESUME_RUNTIME).reply()
+    wait_for(lambda: agent.counters()["jobs-done"], "the host to run")
+
+
+@pytest.mark.parametrize("name", ["DOTNET_EnableDiagnostics", "COMPlus_EnableDiagnostics",
+                                  "DOTNET_EnableDiagnostics_IPC"])
+def test_dotnets_switches_turn_the_socket_off(sandbox, name):
+    sandbox.start(program("pitchpipe-run"), ipc.puppet(), env={name: "0"}).wait_for_output("ready")
+    assert not list(sandbox.dir.glob("dotnet-diagnostic-*"))
