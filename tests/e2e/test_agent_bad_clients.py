@@ -118,6 +118,7 @@ def link_of(path):
 
 def test_the_agent_outlasts_a_limit_too_low_for_poll(agent):
     stream = agent.subscribe(10)
+    stream.read("Sample")
     limit_descriptors(agent, 1)
     for _ in range(3):
         while "working-set" in [counter.name for counter in stream.read("Sample").counters]:
