@@ -60,9 +60,14 @@ static size_t by_spare_seats(const struct seat *seat)
 	return seat->client->seats > FEW_SEATS ? by_seats(seat) : 0;
 }
 
+static size_t unsent_of(const struct seat *seat)
+{
+	return evbuffer_get_length(seat->output) + seat->held;
+}
+
 static size_t by_unsent(const struct seat *seat)
 {
-	return evbuffer_get_length(seat->output) ? seat->client->unsent : 0;
+	return unsent_of(seat) ? seat->client->unsent : 0;
 }
 
 /* Of the heaviest, the longest unused goes. */
@@ -131,8 +136,15 @@ bool seat_admit_request(struct seat *seat)
 	return admitted;
 }
 
+void seat_hold(struct seat *seat, size_t bytes)
+{
+	count_unsent(seat->output, &(struct evbuffer_cb_info){.n_added = bytes, .n_deleted = seat->held},
+	             seat);
+	seat->held = bytes;
+}
+
 void seat_make_room(struct seat *seat)
 {
-	while (seat->clients->unsent - evbuffer_get_length(seat->output) > UNSENT_MAX)
+	while (seat->clients->unsent - unsent_of(seat) > UNSENT_MAX)
 		shed(seat->clients, by_unsent, seat);
 }

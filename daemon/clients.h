@@ -33,6 +33,7 @@ struct seat {
 	struct evbuffer *output;
 	void (*close)(void *connection); /* must call seat_leave() */
 	void *connection;
+	size_t held; /* for a response that is still to be made; it counts as unsent */
 	bool streaming;
 	struct seat *prev, *next;
 };
@@ -59,6 +60,8 @@ void seat_take(struct seat *seat, const char *client_name);
 void seat_leave(struct seat *seat);
 /* False, and counted, if its client is past the limit on requests. */
 bool seat_admit_request(struct seat *seat);
+/* Sets `held`, which must be 0 again before the seat is left. */
+void seat_hold(struct seat *seat, size_t bytes);
 /* Before more is sent: closes others while too much is unsent. */
 void seat_make_room(struct seat *seat);
 

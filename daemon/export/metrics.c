@@ -258,11 +258,3 @@ struct exposition *metrics_gather(struct metrics *metrics, bool open_metrics)
 	builder_fini(&publishers);
 	return exposition;
 }
-
-void metrics_write(struct metrics *metrics, bool open_metrics, struct evbuffer *out)
-{
-	struct exposition *exposition = metrics_gather(metrics, open_metrics);
-	while (exposition_write(exposition, out))
-		continue;
-	exposition_free(exposition);
-}

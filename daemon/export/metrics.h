@@ -22,6 +22,5 @@ struct metrics {
 void metrics_count_ended(struct metrics *metrics, const struct process *process);
 /* Every value as it is now. The caller frees it. */
 struct exposition *metrics_gather(struct metrics *metrics, bool open_metrics);
-void metrics_write(struct metrics *metrics, bool open_metrics, struct evbuffer *out);
 
 #endif

@@ -13,13 +13,26 @@
 
 enum { READ = EVHTTP_REQ_GET | EVHTTP_REQ_HEAD, WRITE = EVHTTP_REQ_POST | EVHTTP_REQ_PUT };
 
+static bool write_exposition(void *exposition, struct evbuffer *out)
+{
+	return exposition_write(exposition, out);
+}
+
+static void release_exposition(void *exposition)
+{
+	exposition_free(exposition);
+}
+
 static void serve_metrics(struct api *api, struct exchange *exchange)
 {
-	bool open_metrics = exchange_accepts(exchange, "Accept", "application/openmetrics-text");
-	metrics_write(api->metrics, open_metrics, exchange->body);
-	exchange_respond(exchange, HTTP_OK,
-	                 open_metrics ? "application/openmetrics-text; version=1.0.0; charset=utf-8"
-	                              : "text/plain; version=0.0.4; charset=utf-8");
+	double weight = exchange_weight(exchange, "Accept", "application/openmetrics-text");
+	bool open_metrics = weight > 0 && weight >= exchange_weight(exchange, "Accept", "text/plain");
+	struct exposition *exposition = metrics_gather(api->metrics, open_metrics);
+	exchange_respond_in_pieces(exchange,
+	                           open_metrics ? "application/openmetrics-text; version=1.0.0; charset=utf-8"
+	                                        : "text/plain; version=0.0.4; charset=utf-8",
+	                           (struct pieces){write_exposition, release_exposition, exposition,
+	                                           exposition_size(exposition)});
 }
 
 static void serve_health(struct api *api, struct exchange *exchange)

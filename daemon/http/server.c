@@ -27,6 +27,7 @@ enum {
 	LINES_MAX = 256, /* of headers and chunks; libevent keeps about 100 bytes for each header */
 	MESSAGE_SIZE = 2048,
 	LEAST_TO_COMPRESS = 512,
+	LEAST_CHUNK = 32 << 10,
 };
 
 static const struct timeval first_request_time = {.tv_sec = 10};
@@ -55,6 +56,8 @@ struct connection {
 	bool is_answering; /* from when a request reaches us until its response has been sent */
 	bool is_flooded;
 	size_t bytes_taken, pieces_taken; /* by libevent's parser, for the request that it is reading */
+	struct pieces pieces;             /* of the response under way, or zeroed */
+	struct gzip *gzip;                /* for them, or NULL */
 	struct connection *prev, *next;
 };
 
@@ -66,6 +69,17 @@ static struct connection *connection_of(const struct exchange *exchange)
 static size_t backlog(const struct connection *connection)
 {
 	return evbuffer_get_length(bufferevent_get_output(connection->stream));
+}
+
+static void release_pieces(struct connection *connection)
+{
+	if (!connection->pieces.source)
+		return;
+	connection->pieces.release(connection->pieces.source);
+	seat_hold(&connection->seat, 0);
+	connection->pieces = (struct pieces){0};
+	free(connection->gzip);
+	connection->gzip = NULL;
 }
 
 /* libevent 2.1 limits only the bytes of headers, and reads the size line of a chunk for as long as it lasts.
@@ -106,9 +120,10 @@ static void on_output(struct evbuffer *output, const struct evbuffer_cb_info *ch
 static void connection_free(struct connection *connection)
 {
 	DL_DELETE(connection->server->connections, connection);
-	seat_leave(&connection->seat);
 	evbuffer_remove_cb(bufferevent_get_input(connection->stream), on_input, connection);
 	evbuffer_remove_cb(bufferevent_get_output(connection->stream), on_output, connection);
+	release_pieces(connection);
+	seat_leave(&connection->seat);
 	bufferevent_decref(connection->stream);
 	evbuffer_free(connection->exchange.body);
 	event_free(connection->timer);
@@ -334,11 +349,16 @@ void exchange_add_header(struct exchange *exchange, const char *name, const char
 	evhttp_add_header(evhttp_request_get_output_headers(exchange->request), name, value);
 }
 
-bool exchange_accepts(const struct exchange *exchange, const char *header, const char *choice)
+double exchange_weight(const struct exchange *exchange, const char *header, const char *choice)
 {
 	const char *found = strcasestr(exchange_header(exchange, header), choice);
 	const char *weight = found ? memmem(found, strcspn(found, ","), "q=", 2) : NULL;
-	return found && (!weight || strtod(weight + 2, NULL) > 0);
+	return weight ? strtod(weight + 2, NULL) : found != NULL;
+}
+
+bool exchange_accepts(const struct exchange *exchange, const char *header, const char *choice)
+{
+	return exchange_weight(exchange, header, choice) > 0;
 }
 
 /* Sending may close the connection, so the exchange lets go of its request first. */
@@ -360,6 +380,12 @@ static const char *reason_phrase(int status)
 	                                        : NULL;
 }
 
+/* A client that has closed its side, as nc does, still wants the response. Each send undoes this. */
+static void stop_reading(const struct connection *connection)
+{
+	bufferevent_disable(connection->stream, EV_READ);
+}
+
 void exchange_respond(struct exchange *exchange, int status, const char *media_type)
 {
 	struct evbuffer *body = exchange->body;
@@ -373,8 +399,71 @@ void exchange_respond(struct exchange *exchange, int status, const char *media_t
 		gzip_in_place(body);
 	}
 	evhttp_send_reply(release_request(exchange), status, reason_phrase(status), body);
-	/* A client that has closed its side, as nc does, still wants the response. */
-	bufferevent_disable(connection_of(exchange)->stream, EV_READ);
+	stop_reading(connection_of(exchange));
+}
+
+static void start_chunks(struct exchange *exchange, const char *media_type)
+{
+	/* For HTTP/1.0 with keep-alive, libevent would announce a length of 0. */
+	if (exchange_accepts(exchange, "Connection", "keep-alive"))
+		evhttp_remove_header(evhttp_request_get_input_headers(exchange->request), "Connection");
+	exchange_add_header(exchange, "Content-Type", media_type);
+	evhttp_send_reply_start(exchange->request, HTTP_OK, NULL);
+}
+
+static void on_chunk_sent(struct evhttp_connection *inner, void *connection);
+
+static void send_chunk(struct connection *connection)
+{
+	struct exchange *exchange = &connection->exchange;
+	struct evbuffer *chunk = connection->gzip ? must(evbuffer_new()) : exchange->body;
+	bool more = true;
+	while (more && evbuffer_get_length(chunk) < LEAST_CHUNK) {
+		more = connection->pieces.write(connection->pieces.source, exchange->body);
+		if (connection->gzip)
+			gzip_add(connection->gzip, exchange->body, !more, chunk);
+	}
+	evhttp_send_reply_chunk_with_cb(exchange->request, chunk, more ? on_chunk_sent : NULL, connection);
+	if (connection->gzip)
+		evbuffer_free(chunk);
+	bool stays_open = backlog(connection) > 0;
+	if (!more) {
+		release_pieces(connection);
+		exchange_end_stream(exchange);
+	}
+	if (stays_open)
+		stop_reading(connection);
+}
+
+static void on_chunk_sent(struct evhttp_connection *inner, void *connection)
+{
+	(void)inner;
+	struct client *client = ((struct connection *)connection)->exchange.client;
+	uint64_t began_ns = work_clock_ns();
+	send_chunk(connection);
+	allowance_charge_work(&client->requests, began_ns);
+}
+
+void exchange_respond_in_pieces(struct exchange *exchange, const char *media_type, struct pieces pieces)
+{
+	struct connection *connection = connection_of(exchange);
+	struct evhttp_request *request = exchange->request;
+	if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD ||
+	    !pieces.write(pieces.source, exchange->body)) {
+		pieces.release(pieces.source);
+		exchange_respond(exchange, HTTP_OK, media_type);
+		return;
+	}
+	connection->pieces = pieces;
+	seat_hold(&connection->seat, pieces.held_bytes);
+	seat_make_room(&connection->seat);
+	if (exchange_accepts(exchange, "Accept-Encoding", "gzip")) {
+		exchange_add_header(exchange, "Content-Encoding", "gzip");
+		connection->gzip = gzip_new();
+	}
+	evtimer_add(connection->timer, &next_request_time);
+	start_chunks(exchange, media_type);
+	send_chunk(connection);
 }
 
 static int append_to_buffer(const char *text, size_t size, void *buffer)
@@ -412,11 +501,7 @@ bool exchange_start_stream(struct exchange *exchange, const char *media_type)
 		return false;
 	}
 	connection_of(exchange)->seat.streaming = true;
-	/* For HTTP/1.0 with keep-alive, libevent would announce a length of 0. */
-	if (exchange_accepts(exchange, "Connection", "keep-alive"))
-		evhttp_remove_header(evhttp_request_get_input_headers(exchange->request), "Connection");
-	exchange_add_header(exchange, "Content-Type", media_type);
-	evhttp_send_reply_start(exchange->request, HTTP_OK, NULL);
+	start_chunks(exchange, media_type);
 	return true;
 }
 

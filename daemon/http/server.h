@@ -44,7 +44,9 @@ void http_server_free(struct http_server *server);
 
 /* Of the request; "" if absent. */
 const char *exchange_header(const struct exchange *exchange, const char *name);
-/* Whether an Accept or Accept-Encoding header lists `choice` with a weight above 0. */
+/* What an Accept or Accept-Encoding header gives `choice`; 0 if it does not list that. */
+double exchange_weight(const struct exchange *exchange, const char *header, const char *choice);
+/* Whether that weight is above 0. */
 bool exchange_accepts(const struct exchange *exchange, const char *header, const char *choice);
 void exchange_add_header(struct exchange *exchange, const char *name, const char *value);
 /* Adds one line to `body`, and takes the reference. */
@@ -52,6 +54,18 @@ void exchange_add_json(struct exchange *exchange, json_t *value);
 
 /* Sends `body`, compressed if the client accepts that. */
 void exchange_respond(struct exchange *exchange, int status, const char *media_type);
+
+/* A long body that is made only as fast as the client takes it. */
+struct pieces {
+	bool (*write)(void *source, struct evbuffer *out); /* appends one; returns whether more follow */
+	void (*release)(void *source);
+	void *source;
+	size_t held_bytes; /* by the source */
+};
+
+/* Like exchange_respond() with HTTP_OK. Owns the source. */
+void exchange_respond_in_pieces(struct exchange *exchange, const char *media_type, struct pieces pieces);
+
 /* Responds with {"error": message}. */
 void exchange_refuse(struct exchange *exchange, int status, const char *message);
 
