@@ -4,7 +4,6 @@
  */
 #include "jitcore/code/heap.h"
 
-#include "jitcore/compiler/target/arch.h"
 
 #include <errno.h>
 #include <fcntl.h>

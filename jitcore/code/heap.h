@@ -57,3 +57,6 @@ size_t code_heap_return_pages(void);
 
 /* Bytes in use in the emptiest page that the block touches. */
 size_t code_heap_least_page_use(const uint8_t *block, size_t size);
+
+/* Overwrites freed code with instructions that trap. Each target defines it. */
+void arch_fill_with_traps(void *code, size_t size);

@@ -86,8 +86,5 @@ void *arch_context_stack(const ucontext_t *context);
 /* Makes the interrupted thread call `function`, which must not return, when the handler returns. */
 void arch_context_call(ucontext_t *context, void (*function)(void));
 
-/* Overwrites freed code with instructions that trap. */
-void arch_fill_with_traps(void *code, size_t size);
-
 /* Of `arch_thread` from the CPU's thread pointer; the same on every thread. */
 int32_t arch_thread_offset(void);

@@ -1,3 +1,4 @@
+#include "jitcore/code/heap.h"
 #include "jitcore/compiler/target/arch.h"
 #include "jitcore/compiler/target/arm64/encode.h"
 
