@@ -20,4 +20,13 @@ static class Measure
             return;
         }
     }
+
+    static long sum;
+
+    // The same for work that has a result, which is kept so that the work cannot be left out.
+    public static void Sum(string name, System.Func<int, long> run) => Case(name, turns => sum += run(turns));
+
+    // The same for one turn, which takes its number. A call to a delegate is part of the time.
+    public static void Each(string name, System.Func<int, long> turn) =>
+        Case(name, turns => { for (int i = 0; i < turns; i++) sum += turn(i); });
 }

@@ -239,6 +239,10 @@ static void construct(struct object *delegate, struct object *target, struct ent
 	struct method *method = cell->method->dynamic ? stub_unwrap(cell->method) : cell->method;
 	bool is_static = method->attributes & METHOD_ATTRIBUTE_STATIC;
 
+	if (method->is_vararg)
+		throw_new("System", "NotSupportedException",
+		          "%s.%s takes __arglist, which no delegate can pass.", method->owner->name,
+		          method->name);
 	MEMBER(delegate, struct entry_cell *, method_cell) = cell;
 	MEMBER(delegate, struct object *, target) = target;
 	MEMBER(delegate, struct method *, method) = method;

@@ -206,6 +206,14 @@ static void copy_registers(struct saved_registers *to, const struct saved_regist
 	memcpy(to, from, offsetof(struct saved_registers, words) + from->count * sizeof(*from->words));
 }
 
+void thread_remove_needed_signals(sigset_t *signals)
+{
+	for (int number = 1; number < _NSIG; number++) {
+		if (sigismember(&needed_signals, number) == 1)
+			sigdelset(signals, number);
+	}
+}
+
 static bool blocks_needed_signal(const sigset_t *mask)
 {
 	return sigismember(mask, (int)jit_settings.suspend_signal) || sigismember(mask, SIGSEGV) ||

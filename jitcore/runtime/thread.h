@@ -82,6 +82,9 @@ struct thread_entry {
 struct thread *thread_enter(struct thread_entry *entry, struct error *error);
 void thread_leave(struct thread_entry *entry);
 
+/* Takes out of the set the signals that a thread in managed mode must not block. */
+void thread_remove_needed_signals(sigset_t *signals);
+
 /*
  * Around whatever may block, and around foreign code: the thread is outside managed mode in between.
  * Call both from one function, C or IL, in managed mode. They do not nest, make no system call and

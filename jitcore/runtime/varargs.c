@@ -72,9 +72,10 @@ static struct method *make_stub(void *key, struct error *error)
 struct method *vararg_stub(struct method *method, struct method *caller, uint32_t token, bool is_virtual,
                            struct error *error)
 {
-	if (method->attributes & METHOD_ATTRIBUTE_PINVOKE) {
+	if (method->attributes & METHOD_ATTRIBUTE_PINVOKE || method->owner->is_delegate) {
 		error_set(error, ERROR_NOT_SUPPORTED,
-		          "The P/Invoke %s takes __arglist, which is not supported.", method->name);
+		          "%s.%s takes __arglist, which no delegate or P/Invoke can pass.",
+		          method->owner->name, method->name);
 		return NULL;
 	}
 	struct call_site site = {method, call_site_signature(method, caller, token, error), is_virtual};

@@ -12,8 +12,7 @@ using System.Threading;
 
 static class Churn
 {
-    [DllImport("libc")] static extern int sigfillset(byte[] set);
-    [DllImport("libc")] static extern int pthread_sigmask(int how, byte[] set, IntPtr old);
+    [DllImport("libc")] static extern int sighold(int signal); // The runtime would see through sigprocmask.
     [DllImport("libc")] static extern int gettid();
 
     static readonly List<Func<int, int>> kept = new List<Func<int, int>>();
@@ -62,10 +61,8 @@ static class Churn
 
     static void BeDeaf()
     {
-        var all = new byte[128];
         int id = gettid();
-        sigfillset(all);
-        pthread_sigmask(0, all, IntPtr.Zero);
+        for (int signal = 1; signal <= 64; signal++) sighold(signal);
         deafThread = id;
         while (!mayHear) { }
     }

@@ -17,6 +17,7 @@
 /* A root, freed with its delegate. */
 struct callback {
 	struct native_signature *signature;
+	struct method *invoke;
 	ffi_closure *closure;
 	uint32_t delegate; /* a weak handle */
 };
@@ -74,7 +75,7 @@ static void call_delegate(void *argument)
 		variables[i] = new_variable(type, alloca(type->managed->size));
 		convert_argument(call, i, variables[i]);
 	}
-	invoke(delegate_invoke_method(object_type(delegate)), delegate, variables, result);
+	invoke(call->callback->invoke, delegate, variables, result);
 	for (unsigned i = 0; i < signature->count; i++)
 		convert_back_to_native(signature->parameters[i], variables[i], call->values[i]);
 	convert_to_native(signature->result, result, call->result, NATIVE_MALLOCED);
@@ -133,6 +134,7 @@ void *delegate_to_native(struct object *delegate)
 		throw_out_of_memory();
 	finalizer_on_collected(delegate, free_callback, callback);
 	callback->signature = signature;
+	callback->invoke = method;
 	callback->delegate = handle_new(delegate, HANDLE_WEAK_TRACKING);
 	callback->closure = ffi_closure_alloc(sizeof *callback->closure, &code);
 	if (!callback->closure ||

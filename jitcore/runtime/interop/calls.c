@@ -5,6 +5,7 @@
 #include "jitcore/runtime/corlib.h"
 #include "jitcore/runtime/delegates.h"
 #include "jitcore/runtime/interop/convert.h"
+#include "jitcore/runtime/interop/direct.h"
 #include "jitcore/runtime/interop/symbols.h"
 #include "jitcore/runtime/invoke.h"
 #include "jitcore/runtime/stubs.h"
@@ -14,8 +15,6 @@
 #include <alloca.h>
 #include <errno.h>
 #include <string.h>
-
-enum { IMPORT_CHARSET = 0x6, IMPORT_UNICODE = 0x4, IMPORT_SETS_LAST_ERROR = 0x40 };
 
 /* A root. What it lacks at first is worked out by the first call, which may throw. */
 struct call_site {
@@ -41,6 +40,7 @@ struct native_signature *native_signature_new(const struct signature *signature,
 	for (unsigned i = 0; i < signature->count; i++) {
 		native->parameters[i] =
 		        native_type_of_parameter(signature->parameters[i], method, i + 1, is_wide);
+		native->has_handles |= native->parameters[i]->kind == NATIVE_HANDLE;
 		types[i] = native_ffi_type(native->parameters[i]);
 	}
 	if (ffi_prep_cif(&native->cif, FFI_DEFAULT_ABI, signature->count, native_ffi_type(native->result),
@@ -67,7 +67,7 @@ static struct object *safe_handle_at(const struct call *call, unsigned index)
 	return *(struct object **)call->arguments[index] ?: (throw_argument_null("SafeHandle"), NULL);
 }
 
-static void finish_call(void)
+void native_call_finish(void)
 {
 	struct per_thread *state = &thread_current()->runtime;
 
@@ -91,7 +91,7 @@ static void call_outside(const struct call *call, void **values, void *result)
 	ffi_call(&call->signature->cif, call->function, result, values);
 	if (call->signature->sets_last_error)
 		state->last_error = errno;
-	finish_call();
+	native_call_finish();
 }
 
 static void marshal_and_call(void *argument)
@@ -132,6 +132,11 @@ static void call_native(struct call_site *site, void (*function)(void), void *co
 	if (!site->native)
 		site->native = native_signature_new(site->signature, site->method);
 	struct call call = {site->native, function, arguments, result, 0};
+
+	if (!call.signature->has_handles) {
+		marshal_and_call(&call);
+		return;
+	}
 	struct object *exception = invoke_protected(marshal_and_call, &call);
 
 	for (unsigned i = 0; i < call.handles_held; i++) {
@@ -173,52 +178,6 @@ static void call_import(void *context, void *const *arguments, void *result)
 	call_native(site, site->function, arguments, result);
 }
 
-/* Floats are left out, since a variadic function takes them differently. */
-static bool is_word(const struct type *type)
-{
-	return (type->kind >= TYPE_I4 && type->kind <= TYPE_U8) || type->kind == TYPE_I ||
-	       type->kind == TYPE_U || type->kind == TYPE_POINTER;
-}
-
-static bool needs_no_marshalling(struct method *method, const struct signature *signature)
-{
-	struct native_import import = {0};
-	bool is_plain = signature->result->kind == TYPE_VOID || is_word(signature->result);
-
-	for (unsigned i = 0; i < signature->count; i++)
-		is_plain &= is_word(signature->parameters[i]);
-	method_native_import(method, &import);
-	return is_plain && !(import.flags & IMPORT_SETS_LAST_ERROR);
-}
-
-static void start_direct_call(struct entry_cell *cell)
-{
-	if (!__atomic_load_n(&cell->function, __ATOMIC_ACQUIRE))
-		__atomic_store_n(&cell->function, symbols_bind(cell->method), __ATOMIC_RELEASE);
-	thread_current()->runtime.native_calls++;
-}
-
-/* Compiled code passes words as C does, so it can call the function itself. */
-static struct method *make_direct_stub(struct method *method, const struct signature *signature,
-                                       struct error *error)
-{
-	struct entry_cell *cell = cell_new(CELL_NATIVE, method, arch_exit_thunk, error);
-	struct il_builder builder = {0};
-
-	if (!cell)
-		return NULL;
-	il_pointer(&builder, cell);
-	il_call_c(&builder, (void (*)(void))start_direct_call, 1, false);
-	il_call_c(&builder, thread_begin_blocking, 0, false);
-	il_arguments(&builder, 0, signature->count);
-	il_pointer(&builder, cell);
-	il_calli(&builder, signature_intern(false, signature->result, signature->parameters, signature->count,
-	                                    &builder.error));
-	il_call_c(&builder, finish_call, 0, false);
-	il_op(&builder, STUB_RET);
-	return il_finish(&builder, method->owner, method->name, signature, error);
-}
-
 struct method *pinvoke_stub(void *key, struct error *error)
 {
 	struct method *method = key;
@@ -228,8 +187,8 @@ struct method *pinvoke_stub(void *key, struct error *error)
 		error_set(error, ERROR_NOT_SUPPORTED, "%s must be static to be a C function", method->name);
 		return NULL;
 	}
-	if (signature && needs_no_marshalling(method, signature))
-		return make_direct_stub(method, signature, error);
+	if (signature && direct_call_is_possible(method, signature))
+		return direct_call_stub(method, signature, error);
 	return make_stub(method, signature, signature, call_import, error);
 }
 

@@ -1,5 +1,7 @@
 /* Marshal's internal calls for structures, delegates and errno. */
+#include "jitcore/base/low_memory.h"
 #include "jitcore/runtime/alloc.h"
+#include "jitcore/runtime/corlib.h"
 #include "jitcore/runtime/icall.h"
 #include "jitcore/runtime/interop/convert.h"
 #include "jitcore/runtime/invoke.h"
@@ -16,14 +18,32 @@ static void require(const void *argument, const char *name)
 		throw_argument_null(name);
 }
 
+enum { REMEMBERED_STRUCTURES = 61 };
+
+/* A root, made on first use. Each place holds the description that was last asked for of those that hash to
+ * it. */
+static const struct native_type *_Atomic *remembered_structures(void)
+{
+	return ONCE(low_alloc(LOW_ROOTS, REMEMBERED_STRUCTURES * sizeof(void *))
+	                    ?: (throw_out_of_memory(), NULL));
+}
+
 static const struct native_type *structure_of(struct type *type)
 {
+	const struct native_type *_Atomic *place =
+	        &remembered_structures()[(uintptr_t)type % REMEMBERED_STRUCTURES];
+	const struct native_type *known = *place;
+
+	if (known && known->managed == type)
+		return known;
 	if (type->is_open || type->is_enum ||
 	    !(type->attributes & (TYPE_ATTRIBUTE_SEQUENTIAL | TYPE_ATTRIBUTE_EXPLICIT) ||
 	      type->kind == TYPE_POINTER))
 		throw_new("System", "ArgumentException",
 		          "Type '%s' cannot be marshalled as an unmanaged structure.", type->name);
-	return native_type_of_fields(type);
+	known = native_type_of_fields(type);
+	*place = known;
+	return known;
 }
 
 static const struct native_type *structure_named(struct object *type)

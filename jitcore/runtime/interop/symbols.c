@@ -6,6 +6,7 @@
 #include "jitcore/runtime/throw.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <gnu/lib-names.h>
 #include <limits.h>
 #include <stdatomic.h>
@@ -72,8 +73,19 @@ static const char *system_name(const char *library)
 	return library;
 }
 
+enum { CAUSE_BYTES = 300 };
+
+/* Keeps dlopen()'s reason, unless it is only that nothing has that name. */
+static void note_cause(const char *path, char cause[CAUSE_BYTES])
+{
+	const char *reason = dlerror();
+
+	if (!*cause && (strncmp(reason, path, strlen(path)) != 0 || !strstr(reason, strerror(ENOENT))))
+		snprintf(cause, CAUSE_BYTES, " %s", reason);
+}
+
 /* Beside the assembly, then on the system's path; as it is named, then as NAME.so and libNAME.so. */
-static void *open_library(const char *library, const char *assembly)
+static void *open_library(const char *library, const char *assembly, char cause[CAUSE_BYTES])
 {
 	static const char *const affixes[][2] = {{"", ""}, {"", ".so"}, {"lib", ".so"}, {"lib", ""}};
 	const char *slash = strrchr(assembly, '/');
@@ -90,6 +102,7 @@ static void *open_library(const char *library, const char *assembly)
 			void *handle = dlopen(path, RTLD_LAZY);
 			if (handle)
 				return handle;
+			note_cause(path, cause);
 		}
 	}
 	return NULL;
@@ -98,18 +111,42 @@ static void *open_library(const char *library, const char *assembly)
 static void (*find_in_library(const struct native_import *import, struct method *method))(void)
 {
 	const char *name = system_name(import->library);
+	char cause[CAUSE_BYTES] = "";
 
 	if (name == import->library)
 		name = system_name(library_map_find(method->owner->assembly, name));
 	/* A library's constructors are foreign code. */
 	thread_begin_blocking();
-	void *library = open_library(name, assembly_path(method->owner->assembly));
+	void *library = open_library(name, assembly_path(method->owner->assembly), cause);
 	void *function = library ? dlsym(library, import->name) : NULL;
 	thread_end_blocking();
 	if (!library)
-		throw_new("System", "DllNotFoundException", "Unable to load shared library '%s'.",
-		          import->library);
+		throw_new("System", "DllNotFoundException", "Unable to load shared library '%s'.%s",
+		          import->library, cause);
 	return (void (*)(void))function;
+}
+
+/* A thread that went back to managed code with these blocked could be neither stopped nor told of a fault. */
+static int mask_other_signals(int how, const sigset_t *signals, sigset_t *before)
+{
+	sigset_t others;
+
+	if (!signals || how == SIG_UNBLOCK)
+		return pthread_sigmask(how, signals, before);
+	/* The kernel reads only this much, and so some callers pass no more. */
+	sigemptyset(&others);
+	memcpy(&others, signals, _NSIG / 8);
+	thread_remove_needed_signals(&others);
+	return pthread_sigmask(how, &others, before);
+}
+
+static int mask_other_signals_with_errno(int how, const sigset_t *signals, sigset_t *before)
+{
+	int failure = mask_other_signals(how, signals, before);
+
+	if (failure)
+		errno = failure;
+	return failure ? -1 : 0;
 }
 
 void (*symbols_bind(struct method *method))(void)
@@ -128,5 +165,7 @@ void (*symbols_bind(struct method *method))(void)
 		throw_new("System", "EntryPointNotFoundException",
 		          "Unable to find an entry point named '%s' in shared library '%s'.", import.name,
 		          import.library);
-	return function;
+	if (!strcmp(import.name, "pthread_sigmask"))
+		return (void (*)(void))mask_other_signals;
+	return strcmp(import.name, "sigprocmask") ? function : (void (*)(void))mask_other_signals_with_errno;
 }
