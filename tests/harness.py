@@ -34,6 +34,7 @@ def configured(variable: str) -> str:
 
 
 EMULATOR = configured("EMULATOR")  # Empty unless the programs are built for another CPU.
+SANITIZED = "-fsanitize=" in configured("CFLAGS")
 
 
 def emulated(binary: Path) -> Path:

@@ -3,6 +3,7 @@
 #include "jitcore/runtime/icalls/system.h"
 #include "jitcore/runtime/icalls/tables.h"
 #include "jitcore/runtime/text.h"
+#include "jitcore/runtime/throw.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -20,17 +21,21 @@ struct mount {
 /* The latest mount, which hides any earlier one at the same place. The list is collected. */
 static struct mount *read_mounts(void)
 {
-	struct mount *latest = NULL, *next = scratch_new(sizeof(*next));
+	struct mount *latest = NULL, *next;
 	FILE *file = setmntent("/proc/self/mounts", "re");
 
-	if (!file)
+	if (!file) {
+		throw_if_exhausted(errno, "the list of mounts");
 		return NULL;
-	while (getmntent_r(file, &next->entry, next->text, sizeof(next->text))) {
+	}
+	while ((next = heap_alloc(sizeof(*next), true)) &&
+	       getmntent_r(file, &next->entry, next->text, sizeof(next->text))) {
 		next->earlier = latest;
 		latest = next;
-		next = scratch_new(sizeof(*next));
 	}
 	endmntent(file);
+	if (!next)
+		throw_out_of_memory();
 	return latest;
 }
 

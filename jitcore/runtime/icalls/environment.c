@@ -6,12 +6,12 @@
 #include "jitcore/runtime/icalls/tables.h"
 #include "jitcore/runtime/lifetime.h"
 #include "jitcore/runtime/text.h"
+#include "jitcore/runtime/threading/threading.h"
 #include "jitcore/runtime/throw.h"
 
 #include <libgen.h>
 #include <pthread.h>
 #include <pwd.h>
-#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/utsname.h>
@@ -128,7 +128,8 @@ static struct passwd account_of(uid_t user)
 	static char no_name[] = "", root[] = "/";
 	struct passwd account, *found = NULL;
 
-	getpwuid_r(user, &account, scratch_new_data(TEXT_SIZE), TEXT_SIZE, &found);
+	throw_if_exhausted(getpwuid_r(user, &account, scratch_new_data(TEXT_SIZE), TEXT_SIZE, &found),
+	                   "the accounts");
 	return found ? account : (struct passwd){.pw_name = no_name, .pw_dir = root};
 }
 
@@ -216,15 +217,6 @@ static struct string *get_new_line(void)
 	return string_from_utf8("\n");
 }
 
-static int32_t get_processor_count(void)
-{
-	cpu_set_t allowed;
-
-	if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0)
-		return CPU_COUNT(&allowed);
-	return (int32_t)sysconf(_SC_NPROCESSORS_ONLN);
-}
-
 static struct string *get_runtime_name(void)
 {
 	return string_from_utf8("class library on " PACKAGE_STRING);
@@ -293,7 +285,7 @@ const struct icall environment_icalls[] = {
         ICALL("GetEnvironmentVariableNames", get_variable_names),
         ICALL("GetCommandLineArgs", get_command_line),
         ICALL("get_TickCount", get_milliseconds),
-        ICALL("get_ProcessorCount", get_processor_count),
+        ICALL("get_ProcessorCount", threading_processor_count),
         ICALL("GetPageSize", getpagesize),
         ICALL("get_ExitCode", get_exit_code),
         ICALL("set_ExitCode", set_exit_code),
@@ -318,6 +310,8 @@ const struct icall environment_icalls[] = {
         ICALL("GetSystemTimeAsFileTime", file_time_now),
         ICALL_TYPE("System.Diagnostics.Stopwatch"),
         ICALL("GetTimestamp", get_timestamp),
+        ICALL_TYPE("System.Threading.Timer"),
+        ICALL("GetTimeMonotonic", get_timestamp),
         ICALL_TYPE("System.IO.Path"),
         ICALL("get_temp_path", get_temporary_folder),
         ICALL_TYPE("System.Net.Dns"),

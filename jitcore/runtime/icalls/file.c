@@ -3,6 +3,7 @@
 #include "jitcore/runtime/icalls/system.h"
 #include "jitcore/runtime/icalls/tables.h"
 #include "jitcore/runtime/text.h"
+#include "jitcore/runtime/throw.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,6 +16,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <unistr.h>
 #include <utlist.h>
 
 enum {
@@ -55,6 +57,12 @@ int32_t windows_error(int error_number)
 	return WINDOWS_GENERAL_FAILURE;
 }
 
+void throw_if_exhausted(int error_number, const char *reading)
+{
+	if (error_number == EMFILE || error_number == ENFILE || error_number == ENOMEM)
+		throw_new("System.IO", "IOException", "Cannot read %s: %s.", reading, strerror(error_number));
+}
+
 /* Reports the outcome of a system call that returned `result`. */
 static bool succeeded(int64_t result, int32_t *error)
 {
@@ -64,11 +72,7 @@ static bool succeeded(int64_t result, int32_t *error)
 
 char *path_to_utf8(const uint16_t *path)
 {
-	size_t length = 0;
-
-	while (path[length])
-		length++;
-	return utf16_to_utf8(path, length, NULL);
+	return utf16_to_utf8(path, u16_strlen(path), NULL);
 }
 
 /* Another process may have made a shared terminal or pipe non-blocking. */

@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistr.h>
 
 /* Never NULL, even for no bytes. */
 static void *reallocate(void *old, size_t size)
@@ -106,13 +107,7 @@ static struct string *from_utf16_sized(const uint16_t *text, int32_t length)
 
 static struct string *from_utf16(const uint16_t *text)
 {
-	intptr_t length = 0;
-
-	if (!text)
-		return NULL;
-	while (text[length])
-		length++;
-	return string_from_utf16(text, length);
+	return text ? string_from_utf16(text, (intptr_t)u16_strlen(text)) : NULL;
 }
 
 static void *element_address(struct array *array, int32_t index)

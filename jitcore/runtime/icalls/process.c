@@ -193,10 +193,12 @@ static char *read_proc_file(pid_t pid, const char *name)
 
 	int descriptor = open(path, O_RDONLY | O_CLOEXEC);
 
-	if (descriptor >= 0) {
-		BLOCKING(read(descriptor, text, PROC_TEXT_SIZE - 1));
-		close(descriptor);
+	if (descriptor < 0) {
+		throw_if_exhausted(errno, path);
+		return text;
 	}
+	BLOCKING(read(descriptor, text, PROC_TEXT_SIZE - 1));
+	close(descriptor);
 	return text;
 }
 
@@ -269,8 +271,10 @@ static struct array *list_processes(void)
 {
 	glob_t folders;
 
-	if (glob("/proc/[0-9]*", GLOB_NOSORT, NULL, &folders) != 0)
+	if (glob("/proc/[0-9]*", GLOB_NOSORT | GLOB_ERR, NULL, &folders) != 0) {
+		throw_if_exhausted(errno, "/proc");
 		return NULL;
+	}
 
 	struct array *pids = vector_new(type_primitive(TYPE_I4), (intptr_t)folders.gl_pathc);
 

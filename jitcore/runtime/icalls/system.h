@@ -33,6 +33,10 @@ char *path_to_utf8(const uint16_t *path);
 /* The Windows error number, a MonoIOError, that stands for an errno. */
 int32_t windows_error(int error_number);
 
+/* For calls whose other failures mean "there is none": throws if the errno says that something has run out.
+ */
+void throw_if_exhausted(int error_number, const char *reading);
+
 /* System.IO.FileMode and FileAccess. */
 enum file_mode {
 	MODE_CREATE_NEW = 1,

@@ -4,6 +4,7 @@
 #include "jitcore/runtime/alloc.h"
 #include "jitcore/runtime/corlib.h"
 #include "jitcore/runtime/delegates.h"
+#include "jitcore/runtime/icalls/tables.h"
 #include "jitcore/runtime/lifetime.h"
 #include "jitcore/runtime/text.h"
 #include "jitcore/runtime/threading/threading.h"
@@ -257,19 +258,9 @@ static struct array *same_array(struct array *array)
 	return array;
 }
 
-static struct object *nothing(void)
-{
-	return NULL;
-}
-
 static void spin(void)
 {
 	thread_spin_pause();
-}
-
-static int64_t monotonic_ticks(void)
-{
-	return (int64_t)(clock_ns() / NS_PER_TICK);
 }
 
 const struct icall managed_thread_icalls[] = {
@@ -294,15 +285,13 @@ const struct icall managed_thread_icalls[] = {
         ICALL("ByteArrayToRootDomain", same_array),
         ICALL("ByteArrayToCurrentDomain", same_array),
         ICALL("Abort_internal", abort_thread),
-        ICALL("GetAbortExceptionState", nothing),
-        ICALL("ResetAbortNative", nothing),
+        ICALL("GetAbortExceptionState", icall_null),
+        ICALL("ResetAbortNative", icall_ignore),
         ICALL("SuspendInternal", refuse),
         ICALL("ResumeInternal", refuse),
         ICALL("GetStackTraces", refuse),
         ICALL_TYPE("System.Threading.InternalThread"),
-        ICALL("Thread_free_internal", nothing),
-        ICALL_TYPE("System.Threading.Timer"),
-        ICALL("GetTimeMonotonic", monotonic_ticks),
+        ICALL("Thread_free_internal", icall_ignore),
         ICALL_END,
 };
 

@@ -5,14 +5,17 @@
  */
 #include "jitcore/base/clock.h"
 #include "jitcore/runtime/corlib.h"
+#include "jitcore/runtime/icalls/tables.h"
 #include "jitcore/runtime/invoke.h"
 #include "jitcore/runtime/lifetime.h"
+#include "jitcore/runtime/threading/threading.h"
 #include "jitcore/runtime/threading/waiter.h"
 #include "jitcore/runtime/throw.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 enum {
 	IDLE_MS = 20000, /* then a worker or the supervisor ends */
@@ -35,15 +38,21 @@ static struct {
 	} least, most;
 } pool;
 
+int32_t threading_processor_count(void)
+{
+	cpu_set_t allowed;
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0)
+		return CPU_COUNT(&allowed);
+	return (int32_t)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
 static void lock_pool(void)
 {
-	cpu_set_t cpus;
-
 	pthread_mutex_lock(&lock);
 	if (pool.most.workers)
 		return;
-	pool.least.workers = pool.least.ports =
-	        sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+	pool.least.workers = pool.least.ports = threading_processor_count();
 	pool.most.workers = pool.most.ports = MAX(DEFAULT_MOST_WORKERS, pool.least.workers);
 }
 
@@ -171,6 +180,17 @@ static void alert_supervisor(void)
 	}
 }
 
+/* The class library asks no more while enough of its requests are open, so a lost one must be taken back. */
+static _Noreturn void refuse_request(void)
+{
+	struct object **queue =
+	        corlib_static_address(CORLIB_TYPE("System.Threading", "ThreadPoolGlobals"), "workQueue");
+
+	INVOKE(CORLIB_METHOD("System.Threading", "ThreadPoolWorkQueue", "MarkThreadRequestSatisfied"),
+	       *queue);
+	throw_new("System", "OutOfMemoryException", "The thread pool cannot start a thread.");
+}
+
 static bool request_worker(void)
 {
 	lock_pool();
@@ -179,7 +199,11 @@ static bool request_worker(void)
 		add_worker();
 	if (has_backlog())
 		alert_supervisor();
+	bool is_lost = pool.requests && !pool.workers && !pool.has_supervisor;
+	pool.requests -= is_lost;
 	pthread_mutex_unlock(&lock);
+	if (is_lost)
+		refuse_request();
 	pthread_cond_signal(&work_arrived);
 	return true;
 }
@@ -244,10 +268,6 @@ static void initialize(bool *tracks_workers)
 	*tracks_workers = false;
 }
 
-static void ignore(void)
-{
-}
-
 static void post_completion(void)
 {
 	throw_new("System", "PlatformNotSupportedException", "There are no completion ports.");
@@ -259,8 +279,8 @@ const struct icall pool_icalls[] = {
         ICALL("RequestWorkerThread", request_worker),
         ICALL("NotifyWorkItemComplete", item_completed),
         ICALL("NotifyWorkItemProgressNative", item_completed),
-        ICALL("NotifyWorkItemQueued", ignore),
-        ICALL("ReportThreadStatus", ignore),
+        ICALL("NotifyWorkItemQueued", icall_ignore),
+        ICALL("ReportThreadStatus", icall_ignore),
         ICALL("SetMinThreadsNative", set_least),
         ICALL("SetMaxThreadsNative", set_most),
         ICALL("GetMinThreadsNative", get_least),

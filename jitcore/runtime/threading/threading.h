@@ -13,6 +13,9 @@ bool threading_init(struct error *error);
 /* In managed mode, once Main has returned: waits until no other foreground thread is left. */
 void threading_wait_for_foreground(void);
 
+/* How many CPUs the caller may run on. */
+int32_t threading_processor_count(void);
+
 /* For synchronised methods. They throw as Monitor.Enter and Monitor.Exit do. */
 void monitor_enter(struct object *object);
 void monitor_exit(struct object *object);

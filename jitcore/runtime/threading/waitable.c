@@ -6,6 +6,7 @@
 #include "jitcore/base/clock.h"
 #include "jitcore/runtime/alloc.h"
 #include "jitcore/runtime/handles.h"
+#include "jitcore/runtime/icalls/tables.h"
 #include "jitcore/runtime/threading/threading.h"
 #include "jitcore/runtime/threading/waiter.h"
 #include "jitcore/runtime/throw.h"
@@ -259,13 +260,13 @@ static struct waitable *find_named(struct name name)
 /* A handle to the waitable of that name, or else to `fresh` unless it is NULL. 0 on failure. */
 static intptr_t open_handle(enum waitable_kind kind, struct name name, struct waitable *fresh, int32_t *code)
 {
-	uint32_t handle = handle_new(NULL, HANDLE_STRONG);
-
 	if (fresh && name.length > 0) {
 		size_t size = name.length * sizeof(*name.chars);
 
 		fresh->name = (struct name){memcpy(scratch_new_data(size), name.chars, size), name.length};
 	}
+	uint32_t handle = handle_new(NULL, HANDLE_STRONG);
+
 	pthread_mutex_lock(&lock);
 	struct waitable *existing = find_named(name), *waitable = existing ? existing : fresh;
 	if (!waitable || waitable->kind != kind) {
@@ -375,12 +376,6 @@ static intptr_t create_mutex(bool is_owned, const uint16_t *name, int32_t length
 	return handle;
 }
 
-/* Waiting for several handles asks this of each. There is no remoting. */
-static bool is_proxy(void)
-{
-	return false;
-}
-
 #define DEFINE_OPEN(function, kind)                                                                   \
 	static intptr_t function(const uint16_t *name, int32_t length, int32_t rights, int32_t *code) \
 	{                                                                                             \
@@ -410,6 +405,6 @@ const struct icall waitable_icalls[] = {
         ICALL("OpenSemaphore_icall", open_semaphore),
         ICALL("ReleaseSemaphore_internal", release_semaphore),
         ICALL_TYPE("System.Runtime.Remoting.RemotingServices"),
-        ICALL("IsTransparentProxy", is_proxy),
+        ICALL("IsTransparentProxy", icall_false), /* asked of each handle in a wait for several */
         ICALL_END,
 };

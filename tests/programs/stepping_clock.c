@@ -1,0 +1,15 @@
+/* Preloaded: each reading of the time of day is STEP_SECONDS on from the last. */
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+__attribute__((visibility("default"))) int clock_gettime(clockid_t clock, struct timespec *now)
+{
+	static _Atomic long readings;
+	int result = (int)syscall(SYS_clock_gettime, clock, now);
+
+	if (clock == CLOCK_REALTIME)
+		now->tv_sec += ++readings * STEP_SECONDS;
+	return result;
+}
