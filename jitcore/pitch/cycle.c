@@ -205,8 +205,10 @@ void cycle_condemn(struct cycle *cycle)
 		bodies.epoch++;
 }
 
-__attribute__((no_sanitize_address)) static void mark_running_code(const void *const *start,
-                                                                   const void *const *end)
+/* Reads every word of a stack, the gaps between variables too, while its thread may run outside managed code.
+ */
+__attribute__((no_sanitize("address", "thread"))) static void mark_running_code(const void *const *start,
+                                                                                const void *const *end)
 {
 	uintptr_t heap_start = (uintptr_t)code_heap.start, heap_size = code_heap.size;
 	struct address_range dead_cells = cells_condemned_range();

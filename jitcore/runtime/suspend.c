@@ -150,6 +150,14 @@ static void on_signal(int number, siginfo_t *info, void *context)
 		pass_signal_on(number, info, context);
 		return;
 	}
+#ifdef __SANITIZE_THREAD__
+	/* TSan holds a signal back until the thread's next atomic operation, and the context is stale by
+	 * then. */
+	ucontext_t now = {0};
+
+	getcontext(&now);
+	context = &now;
+#endif
 	if ((uint8_t *)context < thread->stack_low || (uint8_t *)context >= thread->stack_high) {
 		thread->state &= ~THREAD_SIGNALLED;
 		return;

@@ -27,7 +27,9 @@ static void values_are_read_as_people_type_them(void **state UNUSED)
 	assert_int_equal(with("tier", "Optimized").tier, TIERING_OPTIMIZED);
 	assert_true(with("pitch-stress", NULL).pitch_stress);
 	assert_false(with("pitch-stress", "off").pitch_stress);
-	assert_string_equal(with("pitch-log", "a b").pitch_log, "a b");
+	char *path = (char *)with("pitch-log", "a b").pitch_log;
+	assert_string_equal(path, "a b");
+	free(path);
 }
 
 static void a_bad_value_is_named_and_changes_nothing(void **state UNUSED)
