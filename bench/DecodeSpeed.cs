@@ -1,5 +1,6 @@
 // Decodes a nettrace file with TraceEvent, fetching every field that the stream describes.
 // Prints events, values and the best seconds of ten passes, by which time the code is warm.
+// A second argument sets the number of passes.
 using System;
 using System.Collections.Generic;
 using System.Diagnostics;
@@ -19,7 +20,7 @@ static class DecodeSpeed
     {
         long events = 0, values = 0;
         double best = double.MaxValue;
-        for (int pass = 0; pass < 10; pass++)
+        for (int pass = 0; pass < (args.Length > 1 ? int.Parse(args[1]) : 10); pass++)
         {
             var clock = Stopwatch.StartNew();
             events = values = 0;

@@ -90,6 +90,9 @@ static void on_stop(evutil_socket_t signal_number, short what, void *context)
 static void start_countdown(struct client *client)
 {
 	double seconds = client->options->duration_seconds;
+	/* The round that closes the last interval comes a little after its end. */
+	if (*client->request.counters && seconds >= client->options->interval_seconds)
+		seconds += 0.5;
 	struct timeval duration = {(time_t)seconds, (suseconds_t)(fmod(seconds, 1) * 1e6)};
 	if (seconds > 0)
 		event_base_once(client->base, -1, EV_TIMEOUT, on_stop, client, &duration);
@@ -148,7 +151,7 @@ static void on_reply(void *context, const Pp__Reply *reply)
 		stop_with_error(client, EXIT_REFUSED,
 		                text_printf("thread %u did not stop in time, so nothing was freed",
 		                            reply->pitch->unresponsive_thread));
-	if (!client->saw_reply && request_is_stream(&client->request))
+	if (!client->saw_reply && request_has_many_replies(&client->request))
 		start_countdown(client);
 	if (reply->n_processes && *client->request.name)
 		client->request.pid = reply->processes[0]->pid; /* for attaching again */
@@ -244,7 +247,7 @@ int client_run(const struct options *options, const struct exchange *exchange)
 	/* For other requests a direct link calls the verb from within, and so cannot be closed from there. */
 	if (request_may_open_session(&client.request))
 		atexit(close_link);
-	if (request_is_stream(&client.request)) {
+	if (request_has_many_replies(&client.request)) {
 		run_stream(&client);
 	} else {
 		open_route(&client);
@@ -289,29 +292,6 @@ int client_report(const struct options *options, Pp__Request request, layout_fn 
 	struct report report = {options, request.verb, lay_out};
 	return client_run(options, &(struct exchange){
 	                                   .request = request, .on_reply = print_report, .context = &report});
-}
-
-static int take_json(const char *text, size_t size, void *out)
-{
-	builder_bytes(out, text, size);
-	return 0;
-}
-
-void add_json(struct builder *out, json_t *value)
-{
-	/* Escaping keeps C1 controls and changes of direction from a terminal. */
-	json_dump_callback(allocated(value), take_json, out,
-	                   JSON_LINE_FLAGS | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
-	json_decref(value);
-}
-
-void print_json(json_t *value)
-{
-	struct builder line = {0};
-	add_json(&line, value);
-	builder_u8(&line, '\n');
-	output_print_built(&line);
-	builder_fini(&line);
 }
 
 json_t *sample_json(const Pp__Reply *reply)

@@ -2,8 +2,7 @@
 #ifndef CLI_CLIENT_H
 #define CLI_CLIENT_H
 
-#include <jansson.h>
-
+#include "cli/json_output.h"
 #include "cli/options.h"
 #include "cli/screen.h"
 #include "daemon/service/json.h"
@@ -28,10 +27,6 @@ int client_run(const struct options *options, const struct exchange *exchange);
 /* For a verb with one reply: prints it as JSON, or as what `lay_out` makes of it. */
 typedef void layout_fn(struct page *page, const Pp__Reply *reply, const struct options *options);
 int client_report(const struct options *options, Pp__Request request, layout_fn *lay_out);
-
-/* Both put one value on one line, and release it. */
-void add_json(struct builder *out, json_t *value);
-void print_json(json_t *value);
 
 /* A line of a JSON stream: the reply's process, and the time. */
 json_t *sample_json(const Pp__Reply *reply);

@@ -50,11 +50,6 @@ void reply_reader_feed(struct reply_reader *reader, struct evbuffer *in);
 /* Ends the replies with an error, unless they have ended. */
 void reply_reader_fail(struct reply_reader *reader, const char *format, ...) PRINTF_LIKE(2);
 
-static inline bool request_is_stream(const Pp__Request *request)
-{
-	return request->verb == PP__REQUEST__VERB__WATCH || request->follow;
-}
-
 static inline bool request_may_open_session(const Pp__Request *request)
 {
 	return request->verb == PP__REQUEST__VERB__WATCH || request->verb == PP__REQUEST__VERB__PAUSES ||

@@ -112,7 +112,7 @@ struct link *link_http(const struct link_call *call)
 	if (problem)
 		die(EXIT_BAD_ARGUMENT, "--token-file %s: %s", options->token_file, problem);
 
-	bool is_stream = request_is_stream(call->request);
+	bool is_stream = request_has_many_replies(call->request);
 	link->connection = allocated(endpoint_connection(&link->endpoint, call->base, NULL));
 	evhttp_connection_set_max_headers_size(link->connection, HEADERS_MAX);
 	evhttp_connection_set_max_body_size(link->connection, is_stream ? -1 : CONTROL_REPLY_MAX);

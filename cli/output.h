@@ -11,6 +11,8 @@
 
 #include "proto/bytes.h"
 
+enum { OUTPUT_CHUNK_SIZE = 1 << 16 }; /* worth a write, for output that is made bit by bit */
+
 /* Turns the signals of a failed write into errors, and keeps a closed descriptor 0 to 2 from being reused. */
 void output_prepare(void);
 

@@ -163,6 +163,12 @@ char *text_add_disarmed(struct builder *out, const char *text)
 	return copy;
 }
 
+void text_add_disarmed_then(struct builder *out, const char *text, char after)
+{
+	text_add_disarmed(out, text);
+	out->data[out->size - 1] = (uint8_t)after;
+}
+
 /* Steps over characters while they fit in `limit` columns. Returns the bytes, and sets the columns taken. */
 static size_t measure(const char *text, size_t limit, size_t *columns)
 {

@@ -40,6 +40,8 @@ size_t text_steering(const char *text, unsigned *code);
  * Returns the copy, which lasts until the builder's next change.
  */
 char *text_add_disarmed(struct builder *out, const char *text);
+/* The same, with another character in place of the terminator. */
+void text_add_disarmed_then(struct builder *out, const char *text, char after);
 
 /* In terminal columns. */
 size_t text_width(const char *text);

@@ -221,12 +221,6 @@ static void put_json_header(struct decoder *decoder, const struct nettrace_event
 	put(decoder, ",\"fields\":");
 }
 
-static void put_disarmed(struct decoder *decoder, const char *text)
-{
-	text_add_disarmed(&decoder->out, text);
-	decoder->out.data[decoder->out.size - 1] = ' ';
-}
-
 static void put_text_header(struct decoder *decoder, const struct nettrace_event *event)
 {
 	const struct nettrace_trace *trace = nettrace_reader_trace(decoder->reader);
@@ -242,11 +236,11 @@ static void put_text_header(struct decoder *decoder, const struct nettrace_event
 	put(decoder, " ");
 	put_padded(decoder, event->thread_id, 7, ' ');
 	put(decoder, " ");
-	put_disarmed(decoder, event->type->provider);
+	text_add_disarmed_then(&decoder->out, event->type->provider, ' ');
 	put_unsigned(decoder, event->type->id);
 	put(decoder, " ");
 	if (*event->type->name)
-		put_disarmed(decoder, event->type->name);
+		text_add_disarmed_then(&decoder->out, event->type->name, ' ');
 }
 
 static void on_event(void *context, const struct nettrace_event *event)
@@ -256,7 +250,7 @@ static void on_event(void *context, const struct nettrace_event *event)
 	(is_json ? put_json_header : put_text_header)(decoder, event);
 	put_fields(decoder, event);
 	put(decoder, is_json ? "}\n" : "\n");
-	if (decoder->out.size >= READ_SIZE)
+	if (decoder->out.size >= OUTPUT_CHUNK_SIZE)
 		output_print_built(&decoder->out);
 }
 

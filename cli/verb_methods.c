@@ -24,16 +24,27 @@ struct listing {
 static union ranking_cell cell_of(const void *item, size_t column)
 {
 	const Pp__Method *method = item;
-	const union ranking_cell cells[] = {
-	        [COLUMN_SIZE].number = method->native_bytes,
-	        [COLUMN_IL].number = method->il_bytes,
-	        [COLUMN_TIME].number = method->compile_seconds,
-	        [COLUMN_PITCHES].number = method->pitch_count,
-	        [COLUMN_TIER].text = method->tier,
-	        [COLUMN_STATE].text = method->state,
-	        [COLUMN_NAME].text = method->name,
-	};
-	return cells[column];
+	switch (column) {
+	case COLUMN_SIZE:
+		return (union ranking_cell){.number = method->native_bytes};
+	case COLUMN_IL:
+		return (union ranking_cell){.number = method->il_bytes};
+	case COLUMN_TIME:
+		return (union ranking_cell){.number = method->compile_seconds};
+	case COLUMN_PITCHES:
+		return (union ranking_cell){.number = method->pitch_count};
+	case COLUMN_TIER:
+		return (union ranking_cell){.text = method->tier};
+	case COLUMN_STATE:
+		return (union ranking_cell){.text = method->state};
+	default:
+		return (union ranking_cell){.text = method->name};
+	}
+}
+
+static json_t *method_json(const void *methods, size_t index)
+{
+	return message_json(&((Pp__Method *const *)methods)[index]->base);
 }
 
 static void on_reply(void *context, const Pp__Reply *reply)
@@ -41,20 +52,18 @@ static void on_reply(void *context, const Pp__Reply *reply)
 	const struct listing *listing = context;
 	if (!reply->last)
 		return;
-	Pp__Reply shown = *reply;
-	shown.methods = allocated(calloc(reply->n_methods + 1, sizeof(Pp__Method *)));
+	Pp__Method **methods = allocated(calloc(reply->n_methods + 1, sizeof(Pp__Method *)));
 	for (size_t i = 0; i < reply->n_methods; i++)
-		shown.methods[i] = reply->methods[i];
-	shown.n_methods =
-	        ranking_sort(&listing->ranking, shown.methods, reply->n_methods, listing->options->limit);
+		methods[i] = reply->methods[i];
+	size_t count = ranking_sort(&listing->ranking, methods, reply->n_methods, listing->options->limit);
 	if (listing->options->format == FORMAT_JSON) {
-		print_json(result_json(PP__REQUEST__VERB__METHODS, &shown));
+		print_json_array("", method_json, methods, count, "");
 	} else {
 		struct page page = page_for_output();
-		ranking_lay_out(&listing->ranking, &page, shown.methods, shown.n_methods);
+		ranking_lay_out(&listing->ranking, &page, methods, count);
 		page_print(&page);
 	}
-	free(shown.methods);
+	free(methods);
 }
 
 int verb_methods(const struct options *options)

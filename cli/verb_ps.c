@@ -5,9 +5,19 @@
 #include "cli/series.h"
 #include "cli/verbs.h"
 
+/* The last answer is kept, since a look-up may go to a directory server. */
+static const struct passwd *user_of(uid_t uid)
+{
+	static uid_t asked = (uid_t)-1;
+	static const struct passwd *user;
+	if (uid != asked)
+		user = getpwuid(asked = uid);
+	return user;
+}
+
 static void add_process(struct page *page, const Pp__Process *process)
 {
-	const struct passwd *user = getpwuid(process->uid);
+	const struct passwd *user = user_of(process->uid);
 	page_row(page, STYLE_PLAIN);
 	page_cellf(page, "%u", process->pid);
 	page_cell(page, process->name);

@@ -1,17 +1,13 @@
 /* pitchpipe-profile: what `pitchpipe profile` does with files. The client itself links nothing of the
  * runtime. */
+#include "cli/base.h"
+#include "cli/output.h"
 #include "jitcore/profile/file.h"
 #include "tools/profile_view.h"
 
-#include <err.h>
-#include <errno.h>
 #include <getopt.h>
-#include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { EXIT_BAD_ARGUMENT = 3 }; /* as the client's */
 
 static const char usage[] =
         "expected 'show [--format text|json] FILE', 'merge -o OUT FILE...' or 'compact -o OUT FILE'";
@@ -21,7 +17,7 @@ static void read_file(const char *path, struct profile_set *set)
 	struct error error;
 
 	if (!profile_file_read(strcmp(path, "-") == 0 ? "/dev/stdin" : path, set, &error))
-		errx(EXIT_FAILURE, "%s", error.message);
+		die(EXIT_REFUSED, "%s", error.message);
 }
 
 static int show(const char *path, bool as_json)
@@ -29,8 +25,7 @@ static int show(const char *path, bool as_json)
 	struct profile_set set = {0};
 
 	read_file(path, &set);
-	if (!profile_view_print(&set, as_json) || fflush(stdout) != 0 || ferror(stdout))
-		err(EXIT_FAILURE, "cannot print the profile");
+	profile_view_print(&set, as_json);
 	profile_set_fini(&set);
 	return EXIT_SUCCESS;
 }
@@ -45,19 +40,19 @@ static int combine(char **paths, int count, bool compacts, const char *output)
 
 		read_file(paths[i], &set);
 		if (count > 1 && profile_view_is_compact(&set))
-			errx(EXIT_FAILURE,
-			     "%s is compact, and has no samples to sum; merge the full profiles, then "
-			     "compact",
-			     paths[i]);
+			die(EXIT_REFUSED,
+			    "%s is compact, and has no samples to sum; merge the full profiles, then "
+			    "compact",
+			    paths[i]);
 		profile_set_add_all(&sum, &set, compacts);
 		profile_set_fini(&set);
 	}
 	uint32_t stale = profile_set_settle(&sum);
 	if (!profile_file_write(output, &sum, &error))
-		errx(EXIT_FAILURE, "%s", error.message);
+		die(EXIT_REFUSED, "%s", error.message);
 	if (stale)
-		warnx("stale profiles dropped: %u; where a method's IL differs, the last file's stands",
-		      stale);
+		notice("stale profiles dropped: %u; where a method's IL differs, the last file's stands",
+		       stale);
 	profile_set_fini(&sum);
 	return EXIT_SUCCESS;
 }
@@ -68,12 +63,11 @@ int main(int argc, char **argv)
 	        {"output", required_argument, NULL, 'o'}, {"format", required_argument, NULL, 'f'}, {0}};
 	const char *output = NULL, *format = "text";
 
-	program_invocation_short_name = (char *)"pitchpipe";
-	signal(SIGPIPE, SIG_DFL); /* the client ignores it */
+	output_prepare();
 	opterr = 0;
 	for (int code; (code = getopt_long(argc, argv, "o:", flags, NULL)) != -1;) {
 		if (code == '?')
-			errx(EXIT_BAD_ARGUMENT, "%s", usage);
+			die(EXIT_BAD_ARGUMENT, "%s", usage);
 		*(code == 'o' ? &output : &format) = optarg;
 	}
 	int count = argc - optind - 1;
@@ -81,11 +75,11 @@ int main(int argc, char **argv)
 	char **paths = argv + optind + 1;
 
 	if (output && strcmp(output, "-") == 0)
-		errx(EXIT_BAD_ARGUMENT, "-o takes a file here, not '-'");
+		die(EXIT_BAD_ARGUMENT, "-o takes a file here, not '-'");
 	if (strcmp(action, "show") == 0 && count == 1 && !output &&
 	    (strcmp(format, "text") == 0 || strcmp(format, "json") == 0))
 		return show(*paths, strcmp(format, "json") == 0);
 	if (output && (strcmp(action, "merge") == 0 || (strcmp(action, "compact") == 0 && count == 1)))
 		return combine(paths, count, strcmp(action, "compact") == 0, output);
-	errx(EXIT_BAD_ARGUMENT, "%s", usage);
+	die(EXIT_BAD_ARGUMENT, "%s", usage);
 }

@@ -1,7 +1,11 @@
 #include "tools/profile_view.h"
 
-#include <jansson.h>
-#include <stdio.h>
+#include "cli/base.h"
+#include "cli/json_output.h"
+#include "cli/output.h"
+#include "cli/text.h"
+
+#include <stdlib.h>
 
 bool profile_view_is_compact(const struct profile_set *set)
 {
@@ -39,28 +43,45 @@ static uint32_t calls_of(const struct profile *profile)
 	return entry ? profile->data[entry->place] : 0;
 }
 
-static void print_method(const struct profile_set *set, const struct named_profile *method)
+PRINTF_LIKE(2) static void add_line(struct builder *out, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	char *line = text_vprintf(format, arguments);
+
+	va_end(arguments);
+	text_add_disarmed_then(out, line, '\n');
+	free(line);
+}
+
+static void add_method(struct builder *out, const struct profile_set *set, const struct named_profile *method)
 {
 	const struct profile *profile = &method->profile;
 
-	printf("\n%s\n  %u calls; %u bytes of IL, hash %08x\n", method->name, calls_of(profile),
-	       method->il_size, method->il_hash);
+	builder_u8(out, '\n');
+	text_add_disarmed_then(out, method->name, '\n');
+	add_line(out, "  %u calls; %u bytes of IL, hash %08x", calls_of(profile), method->il_size,
+	         method->il_hash);
 	for (const struct profile_entry *entry = profile->schema;
 	     entry < profile->schema + profile->entry_count; entry++) {
 		if (entry->kind == PROFILE_BLOCK)
-			printf("  IL_%04x  block  %u\n", entry->il_offset, profile->data[entry->place]);
+			add_line(out, "  IL_%04x  block  %u", entry->il_offset, profile->data[entry->place]);
 		if (!is_site(profile, entry))
 			continue;
 		struct likely_class likely = profile_likely_class(profile, entry->il_offset);
 		const char *name = class_name(set, likely.class);
 
-		printf("  IL_%04x  call   %u%% %s; classes seen: %u; guarded: %s\n", entry->il_offset,
-		       likely.share, name ? name : "(no known class)", likely.class_count, guard_of(likely));
+		add_line(out, "  IL_%04x  call   %u%% %s; classes seen: %u; guarded: %s", entry->il_offset,
+		         likely.share, name ? name : "(no known class)", likely.class_count,
+		         guard_of(likely));
 	}
 }
 
-static json_t *method_json(const struct profile_set *set, const struct named_profile *method)
+static json_t *method_json(const void *context, size_t index)
 {
+	const struct profile_set *set = context;
+	const struct named_profile *method = &set->methods[index];
 	const struct profile *profile = &method->profile;
 	json_t *blocks = json_array(), *sites = json_array();
 	int failed = 0;
@@ -92,29 +113,31 @@ static json_t *method_json(const struct profile_set *set, const struct named_pro
 	return NULL;
 }
 
-static bool print_json(const struct profile_set *set)
+static void print_text(const struct profile_set *set)
 {
-	json_t *methods = json_array();
-	int failed = 0;
+	struct builder out = {0};
 
-	for (uint32_t i = 0; i < set->method_count; i++)
-		failed |= json_array_append_new(methods, method_json(set, &set->methods[i]));
-	json_t *root = json_pack("{sIsbso}", "runs", (json_int_t)set->runs, "compact",
-	                         profile_view_is_compact(set), "methods", methods);
-	bool is_printed = !failed && json_dumpf(root, stdout, 0) == 0 && putchar('\n') != EOF;
-
-	json_decref(root);
-	return is_printed;
+	add_line(&out, "%s profile; runs: %u; methods: %u; classes: %u",
+	         profile_view_is_compact(set) ? "Compact" : "Full", set->runs, set->method_count,
+	         set->class_count);
+	for (uint32_t i = 0; i < set->method_count; i++) {
+		add_method(&out, set, &set->methods[i]);
+		if (out.size >= OUTPUT_CHUNK_SIZE)
+			output_print_built(&out);
+	}
+	output_print_built(&out);
+	builder_fini(&out);
 }
 
-bool profile_view_print(const struct profile_set *set, bool as_json)
+void profile_view_print(const struct profile_set *set, bool as_json)
 {
-	if (as_json)
-		return print_json(set);
-	printf("%s profile; runs: %u; methods: %u; classes: %u\n",
-	       profile_view_is_compact(set) ? "Compact" : "Full", set->runs, set->method_count,
-	       set->class_count);
-	for (uint32_t i = 0; i < set->method_count; i++)
-		print_method(set, &set->methods[i]);
-	return true;
+	if (!as_json) {
+		print_text(set);
+		return;
+	}
+	char *before = text_printf("{\"runs\":%u,\"compact\":%s,\"methods\":", set->runs,
+	                           profile_view_is_compact(set) ? "true" : "false");
+
+	print_json_array(before, method_json, set, set->method_count, "}");
+	free(before);
 }

@@ -6,5 +6,5 @@
 /* Whether any call site has lost its sample. */
 bool profile_view_is_compact(const struct profile_set *set);
 
-/* To standard output. False when memory runs out. */
-bool profile_view_print(const struct profile_set *set, bool as_json);
+/* To standard output. */
+void profile_view_print(const struct profile_set *set, bool as_json);

@@ -12,7 +12,7 @@ import pytest
 
 from collector import namespaces
 from daemon_client import start_worker
-from harness import PATIENCE, program
+from harness import PATIENCE, ROOT, program
 from stand_in import StandIn, socket_name
 from stock_dotnet import CAPTURES, Target, compile_for, runtime
 
@@ -103,7 +103,8 @@ def test_a_failed_write_stops_the_targets_session(sandbox, arguments):
 
 def test_every_verb_reports_a_failed_write_and_ends_quietly_when_its_reader_leaves(sandbox):
     target = ("-p", start_worker(sandbox).pid)
-    verbs = [("--help",), ("--version",), ("ps", "--help"), ("ps",), ("ps", "--format", "json"), ("top",),
+    verbs = [("profile", "show", ROOT / "tests/hosts/version-1.profile"),
+             ("--help",), ("--version",), ("ps", "--help"), ("ps",), ("ps", "--format", "json"), ("top",),
              ("top", "--format", "jsonl"), ("snapshot", *target), ("monitor", *target), ("collect", *target, "-o", "-"),
              ("pitch", *target), ("budget", *target), ("methods", *target), ("pauses", *target),
              ("pauses", "-f", *target), ("profile", "save", *target, "-o", "-"),

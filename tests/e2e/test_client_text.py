@@ -20,6 +20,7 @@ from stock_dotnet import CAPTURES
 # A formula, a formula behind a semicolon, C0, DEL, C1, and marks and overrides of direction.
 ODD = '=Z;@"\x1b\n\r\x7f\x9b\u202e\u2066\u200f,Z'
 ODD_BYTES = ODD.encode() + b"\x9b\xff"  # Not UTF-8.
+REORDERING = '=Z;@"' + "\u202e\u2066" * 4 + ",Z"  # A profile holds no name with controls.
 # Not DEL, which JSON leaves as it is and terminals ignore.
 STEERING = re.compile("[\0-\t\v-\x1f\x80-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 SHOWN = re.compile(r"""=Z;'?@"+\?{8},Z""")
@@ -83,16 +84,18 @@ def sources():
         host = box.start_runtime(sys.executable, "-I", "-S", "-c", COUNTING_HOST, BUILD / ".libs/libpitchpipe.so",
                                  os.fsdecode(ODD_BYTES))
 
-        name = "M" * len(ODD_BYTES)
+        name, other = "M" * len(ODD_BYTES), "N" * len(REORDERING.encode())
         assembly = box.dir / "odd.exe"
         assembly.write_bytes(compile_text("odd", f"""static class C {{
             [System.Runtime.CompilerServices.MethodImpl(8)] static int {name}(int x) => x > 5 ? x : 1;
+            [System.Runtime.CompilerServices.MethodImpl(8)] static int {other}(int x) => x > 5 ? x : 1;
             static void Main() {{
-                for (int i = 0; i < 999; i++) {name}(i);
+                for (int i = 0; i < 999; i++) {other}({name}(i));
                 System.Console.WriteLine("ready"); System.Console.ReadLine(); }} }}""").read_bytes().replace(
-                    name.encode(), ODD_BYTES))
+                    name.encode(), ODD_BYTES).replace(other.encode(), REORDERING.encode()))
         managed = box.start_managed(assembly)
         managed.wait_for_output("ready")
+        box.client("profile", "save", "-p", managed.pid, "-o", "odd.profile")
 
         provider = "Microsoft-Windows-DotNETRuntime"
         trace = (CAPTURES / "net10-gc.nettrace").read_bytes().replace(
@@ -108,7 +111,7 @@ def sources():
         yield box, {"host": ["-p", host.pid], "managed": ["-p", managed.pid], "all": [],
                     "daemon": ["--socket", "odd.sock", "-p", 1], "daemon-all": ["--socket", "odd.sock"],
                     "daemon-error": ["--socket", "odd.sock", "-p", 2], "provider": ["provider.nettrace"],
-                    "field": ["field.nettrace"], "argument": ["-n", os.fsdecode(ODD_BYTES + b"absent")]}
+                    "profile": ["odd.profile"], "field": ["field.nettrace"], "argument": ["-n", os.fsdecode(ODD_BYTES + b"absent")]}
         listener.shutdown(socket.SHUT_RDWR)
 
 
@@ -125,6 +128,7 @@ CASES = [  # The verb, its sources and its formats.
     (f"pauses --follow {BRIEFLY}", "daemon", "text jsonl"),
     ("pitch", "host daemon-error", "text"),
     ("budget", "host daemon-error", "text"),
+    ("profile show", "profile", "text json"),
     ("decode", "provider field", "text jsonl"),
 ]
 
@@ -147,7 +151,7 @@ def test_text_stays_text(sources, verb, source, form):
 
     if form in ("json", "jsonl"):
         values = json.loads(output) if form == "json" else [json.loads(line) for line in output.splitlines()]
-        assert any(ODD in text for text in strings_in(values))
+        assert any((REORDERING if source == "profile" else ODD) in text for text in strings_in(values))
     elif source == "field":
         assert "\\u202e" in output
     else:
