@@ -292,8 +292,7 @@ static void run_loop(struct daemon *daemon)
 static void assemble(struct daemon *daemon, const struct config *config)
 {
 	daemon->base = must(event_base_new());
-	struct collect_options options = {.host_call = privileged_host_call,
-	                                  .host_context = daemon->privileged,
+	struct collect_options options = {.host_socket = privileged_connect(daemon->privileged, daemon->base),
 	                                  .scan_dir = config->scan_dir,
 	                                  .depth = COLLECT_WATCH,
 	                                  .interval_ms = config->interval_ms,
@@ -306,9 +305,8 @@ static void assemble(struct daemon *daemon, const struct config *config)
 	daemon->service = service_new(daemon->base, &options);
 	service_set_health(daemon->service, &daemon->health);
 	struct collector *collector = service_collector(daemon->service);
-	daemon->tracer =
-	        tracer_new(daemon->base, daemon->service, config->ebpf ? privileged_probe_call : NULL,
-	                   daemon->privileged, &daemon->health);
+	daemon->tracer = tracer_new(daemon->base, daemon->service, config->ebpf ? daemon->privileged : NULL,
+	                            &daemon->health);
 	daemon->metrics = (struct metrics){.collector = collector, .health = &daemon->health};
 	daemon->api = (struct api){
 	        .service = daemon->service, .metrics = &daemon->metrics, .health = &daemon->health};
@@ -331,6 +329,7 @@ static void dismantle(struct daemon *daemon)
 		tracked_remove(process);
 	service_free(daemon->service);
 	tracer_free(daemon->tracer);
+	privileged_disconnect(daemon->privileged);
 	event_base_free(daemon->base);
 	if (daemon->config != daemon->first_config)
 		config_free(daemon->config);

@@ -13,45 +13,40 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/collect/support.h"
+#include "daemon/collect/workers.h"
 #include "daemon/log.h"
 
-#define NO_ANSWER "no answer from the daemon's privileged part: %s"
+#define ANSWER_TIMEOUT_NS (5 * NS_PER_SECOND)
 
-enum { ANSWER_TIMEOUT_MS = 5000, FILE_SIZE_MAX = 4 << 20, CHANNEL_FD = 3 };
-enum { START_ATTEMPTS = 40, START_PAUSE_US = 50000 };
+enum { FILE_SIZE_MAX = 4 << 20, START_ATTEMPTS = 40, START_PAUSE_US = 50000, END_TIMEOUT_MS = 3000 };
 
-enum call_kind { CALL_HOST, CALL_COPY_FILE, CALL_PROBES };
+/* Each has its own workers, so that attaching probes never holds up the collector. */
+enum socket_role { FOR_COLLECTOR, FOR_DAEMON, SOCKET_COUNT };
+enum { FIRST_SOCKET_FD = 3 };
 
-/* A request travels as its kind and then as much of its member as is in use. */
-union request {
-	struct host_request host;
+enum call_kind { CALL_PING, CALL_COPY_FILE, CALL_PROBES };
+
+struct request {
+	uint32_t kind;
 	uint32_t file;
 	struct probe_request probes;
 };
 
-struct file_reply {
-	char error[CONFIG_ERROR_SIZE];
-};
-
-union reply {
-	struct host_reply host;
-	struct file_reply file;
-	struct probe_reply probes;
+struct reply {
+	struct probe_reply probes; /* first, for privileged_probe_send() */
+	char file_error[CONFIG_ERROR_SIZE];
 };
 
 struct privileged {
 	pid_t child;
-	int channel;
-	bool answer_overdue; /* the next message answers a call that was given up */
-};
-
-union descriptor_space {
-	struct cmsghdr header;
-	char bytes[CMSG_SPACE(sizeof(int))];
+	int sockets[SOCKET_COUNT]; /* until they are connected */
+	struct channel *channel;
+	struct channel_call *ping;
 };
 
 /* Both sides. */
@@ -105,49 +100,55 @@ static bool set_capabilities(const cap_value_t *wanted, size_t count)
 
 /* The privileged side. */
 
-static void send_answer(const void *reply, size_t size, int descriptor)
+struct server {
+	const struct arguments *arguments;
+	struct probes probes;
+};
+
+static bool serve_daemon(void *context, const void *bytes, size_t size, void *answer, int *descriptor)
 {
-	union descriptor_space space = {.header = {.cmsg_len = CMSG_LEN(sizeof(int)),
-	                                           .cmsg_level = SOL_SOCKET,
-	                                           .cmsg_type = SCM_RIGHTS}};
-	memcpy(CMSG_DATA(&space.header), &descriptor, sizeof(descriptor));
-	struct iovec part = {(void *)reply, size};
-	struct msghdr message = {.msg_iov = &part,
-	                         .msg_iovlen = 1,
-	                         .msg_control = &space,
-	                         .msg_controllen = descriptor >= 0 ? sizeof(space) : 0};
-	sendmsg(CHANNEL_FD, &message, MSG_NOSIGNAL);
-	if (descriptor >= 0)
-		close(descriptor);
+	struct server *server = context;
+	const struct request *request = bytes;
+	struct reply *reply = answer;
+	if (size != sizeof(*request) || request->kind > CALL_PROBES)
+		return false;
+	if (request->kind == CALL_COPY_FILE)
+		*descriptor = copy_file(server->arguments, request->file, reply->file_error);
+	else if (request->kind == CALL_PROBES)
+		*descriptor = probes_serve(&server->probes, &request->probes, &reply->probes);
+	return true;
 }
 
 /* Ends when the daemon does, or at a request that a sound daemon would never send. */
 static void serve(const struct arguments *arguments, struct host *host)
 {
-	static union request request;
-	struct probes probes = {.host = host};
-	uint32_t kind;
-	struct iovec parts[] = {{&kind, sizeof(kind)}, {&request, sizeof(request)}};
-	for (ssize_t received; (received = readv(CHANNEL_FD, parts, 2)) >= (ssize_t)sizeof(kind);) {
-		size_t size = (size_t)received - sizeof(kind);
-		union reply reply;
-		memset(&reply, 0, sizeof(reply));
-		if (kind == CALL_HOST && request.host.message_size <= HOST_MESSAGE_SIZE &&
-		    size == host_request_size(&request.host))
-			send_answer(&reply, sizeof(reply.host), host_serve(host, &request.host, &reply.host));
-		else if (kind == CALL_COPY_FILE && size == sizeof(request.file))
-			send_answer(&reply, sizeof(reply.file),
-			            copy_file(arguments, request.file, reply.file.error));
-		else if (kind == CALL_PROBES && size == sizeof(request.probes))
-			send_answer(&reply, sizeof(reply.probes),
-			            probes_serve(&probes, &request.probes, &reply.probes));
-		else
-			return;
-	}
+	/* A call that hangs may return when this function has. */
+	static struct host_server host_server;
+	static struct server server;
+	host_server = (struct host_server){host_serve, host};
+	server = (struct server){arguments, {.host = host, .lock = PTHREAD_MUTEX_INITIALIZER}};
+	struct workers_job job = {sizeof(struct request), sizeof(struct reply), serve_daemon, &server};
+	struct workers *for_collector = host_start_workers(FIRST_SOCKET_FD + FOR_COLLECTOR, &host_server);
+	struct workers *for_daemon = workers_start(FIRST_SOCKET_FD + FOR_DAEMON, &job);
+	struct pollfd ends[] = {{.fd = FIRST_SOCKET_FD + FOR_COLLECTOR},
+	                        {.fd = FIRST_SOCKET_FD + FOR_DAEMON}};
+	TEMP_FAILURE_RETRY(poll(ends, SOCKET_COUNT, -1));
+	workers_stop(for_collector);
+	workers_stop(for_daemon);
 }
 
-static int run_privileged(int channel, const struct arguments *arguments, const struct config *config,
-                          const char *socket_to_remove)
+static void keep_only(const int sockets[SOCKET_COUNT])
+{
+	int moved[SOCKET_COUNT];
+	for (int i = 0; i < SOCKET_COUNT; i++)
+		moved[i] = fcntl(sockets[i], F_DUPFD, FIRST_SOCKET_FD + SOCKET_COUNT);
+	for (int i = 0; i < SOCKET_COUNT; i++)
+		dup2(moved[i], FIRST_SOCKET_FD + i);
+	closefrom(FIRST_SOCKET_FD + SOCKET_COUNT);
+}
+
+static int run_privileged(const int sockets[SOCKET_COUNT], const struct arguments *arguments,
+                          const struct config *config, const char *socket_to_remove)
 {
 	static const cap_value_t needed[] = {CAP_SYS_PTRACE, CAP_DAC_OVERRIDE, CAP_BPF, CAP_PERFMON,
 	                                     CAP_SYS_ADMIN};
@@ -156,8 +157,7 @@ static int run_privileged(int channel, const struct arguments *arguments, const 
 	signal(SIGINT, SIG_IGN);
 	signal(SIGHUP, SIG_IGN);
 	prctl(PR_SET_NAME, "pitchpiped-priv", 0, 0, 0);
-	dup2(channel, CHANNEL_FD);
-	closefrom(CHANNEL_FD + 1);
+	keep_only(sockets);
 
 	struct stat ours, now;
 	bool removes = socket_to_remove && lstat(socket_to_remove, &ours) == 0;
@@ -173,7 +173,7 @@ static int run_privileged(int channel, const struct arguments *arguments, const 
 		log_line(LOG_ERR, "%s", reason);
 	} else {
 		if (set_capabilities(needed, sizeof(needed) / sizeof(*needed))) {
-			send_answer("", 1, -1);
+			send(FIRST_SOCKET_FD + FOR_DAEMON, "", 1, MSG_NOSIGNAL);
 			serve(arguments, host);
 		}
 		host_free(host);
@@ -187,100 +187,116 @@ static int run_privileged(int channel, const struct arguments *arguments, const 
 
 /* The daemon's side. */
 
-/* Returns 0 or an errno value. */
-static int receive_answer(struct privileged *privileged, int timeout_ms, void *reply, size_t size,
-                          int *descriptor)
+static void make_failure(void *answer, int error)
 {
-	struct pollfd readable = {.fd = privileged->channel, .events = POLLIN};
-	*descriptor = -1;
-	privileged->answer_overdue = TEMP_FAILURE_RETRY(poll(&readable, 1, timeout_ms)) != 1;
-	if (privileged->answer_overdue)
-		return ETIMEDOUT;
-	union descriptor_space space;
-	struct iovec part = {reply, size};
-	struct msghdr message = {
-	        .msg_iov = &part, .msg_iovlen = 1, .msg_control = &space, .msg_controllen = sizeof(space)};
-	if (recvmsg(privileged->channel, &message, MSG_CMSG_CLOEXEC) <= 0)
-		return EPIPE;
-	if (CMSG_FIRSTHDR(&message))
-		memcpy(descriptor, CMSG_DATA(&space.header), sizeof(*descriptor));
-	return message.msg_flags & MSG_CTRUNC ? EMFILE : 0;
+	struct reply *reply = answer;
+	snprintf(reply->probes.problem, sizeof(reply->probes.problem),
+	         "no answer from the daemon's privileged part: %s", strerror(error));
+	snprintf(reply->file_error, sizeof(reply->file_error), "cannot read the configuration: %s",
+	         strerror(error));
+}
+
+struct awaited {
+	struct reply reply;
+	int descriptor;
+};
+
+static void on_awaited(void *awaited, const void *reply, int descriptor)
+{
+	if (awaited)
+		*(struct awaited *)awaited = (struct awaited){*(const struct reply *)reply, descriptor};
+}
+
+static struct awaited call(struct privileged *privileged, struct request request)
+{
+	struct awaited awaited = {.descriptor = -1};
+	struct channel_call *pending;
+	channel_send(privileged->channel, &pending,
+	             &(struct channel_request){&request, sizeof(request), .on_answer = on_awaited,
+	                                       .context = &awaited});
+	if (!channel_wait(&pending, collect_now_ns() + ANSWER_TIMEOUT_NS))
+		make_failure(&awaited.reply, ETIMEDOUT);
+	channel_cancel(&pending);
+	return awaited;
 }
 
 bool privileged_is_responsive(struct privileged *privileged)
 {
-	union reply late;
-	int descriptor = -1;
-	if (privileged->answer_overdue)
-		receive_answer(privileged, 0, &late, sizeof(late), &descriptor);
-	if (descriptor >= 0)
-		close(descriptor);
-	return !privileged->answer_overdue;
+	if (privileged->ping)
+		return false;
+	channel_send(privileged->channel, &privileged->ping,
+	             &(struct channel_request){&(struct request){.kind = CALL_PING}, sizeof(struct request),
+	                                       .on_answer = on_awaited});
+	return true;
 }
 
-/* A read of a target's memory can hang in the kernel; calls then fail at once until it is over. */
-static int call(struct privileged *privileged, uint32_t kind, const void *request, size_t request_size,
-                void *reply, size_t reply_size, int *descriptor)
+void privileged_probe_send(struct privileged *privileged, struct channel_call **handle,
+                           const struct probe_request *request, channel_answer_fn *on_answer, void *context)
 {
-	*descriptor = -1;
-	if (!privileged_is_responsive(privileged))
-		return ETIMEDOUT;
-	struct iovec parts[] = {{&kind, sizeof(kind)}, {(void *)request, request_size}};
-	if (writev(privileged->channel, parts, 2) < 0)
-		return errno;
-	return receive_answer(privileged, ANSWER_TIMEOUT_MS, reply, reply_size, descriptor);
+	struct request whole = {.kind = CALL_PROBES, .probes = *request};
+	channel_send(privileged->channel, handle,
+	             &(struct channel_request){&whole, sizeof(whole), request->pid, .on_answer = on_answer,
+	                                       .context = context});
 }
 
-int privileged_host_call(void *privileged, const struct host_request *request, struct host_reply *reply)
+int privileged_probe_call(struct privileged *privileged, const struct probe_request *request,
+                          struct probe_reply *reply)
 {
-	int descriptor;
-	int error = call(privileged, CALL_HOST, request, host_request_size(request), reply, sizeof(*reply),
-	                 &descriptor);
-	if (error) {
-		*reply = (struct host_reply){.error = error};
-		snprintf(reply->reason, sizeof(reply->reason), NO_ANSWER, strerror(error));
-	}
-	return descriptor;
-}
-
-int privileged_probe_call(void *privileged, const struct probe_request *request, struct probe_reply *reply)
-{
-	int descriptor;
-	int error =
-	        call(privileged, CALL_PROBES, request, sizeof(*request), reply, sizeof(*reply), &descriptor);
-	if (error) {
-		*reply = (struct probe_reply){0};
-		snprintf(reply->problem, sizeof(reply->problem), NO_ANSWER, strerror(error));
-	}
-	return descriptor;
+	struct awaited awaited = call(privileged, (struct request){.kind = CALL_PROBES, .probes = *request});
+	*reply = awaited.reply.probes;
+	return awaited.descriptor;
 }
 
 struct privileged *privileged_start(const struct arguments *arguments, const struct config *config,
                                     const char *socket_to_remove)
 {
-	int ends[2], none;
-	pid_t child = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
+	int first[2], second[2];
+	bool paired = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, first) == 0 &&
+	              socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, second) == 0;
+	pid_t child = paired ? fork() : -1;
 	if (child < 0) {
 		log_line(LOG_ERR, "cannot start the privileged part: %s", strerror(errno));
 		return NULL;
 	}
-	if (child == 0)
-		_exit(run_privileged(ends[1], arguments, config, socket_to_remove));
-	close(ends[1]);
+	if (child == 0) {
+		close(first[0]);
+		close(second[0]);
+		_exit(run_privileged((int[]){first[1], second[1]}, arguments, config, socket_to_remove));
+	}
+	close(first[1]);
+	close(second[1]);
 	struct privileged *privileged = must(malloc(sizeof(*privileged)));
-	*privileged = (struct privileged){.child = child, .channel = ends[0]};
+	*privileged = (struct privileged){.child = child, .sockets = {first[0], second[0]}};
 	char ready;
-	if (receive_answer(privileged, -1, &ready, sizeof(ready), &none) == 0)
+	if (TEMP_FAILURE_RETRY(read(privileged->sockets[FOR_DAEMON], &ready, 1)) == 1)
 		return privileged;
 	privileged_stop(privileged);
 	return NULL;
 }
 
+int privileged_connect(struct privileged *privileged, struct event_base *base)
+{
+	static const struct channel_type type = {sizeof(struct reply), .make_failure = make_failure};
+	int for_collector = privileged->sockets[FOR_COLLECTOR];
+	privileged->channel = channel_new(base, privileged->sockets[FOR_DAEMON], &type, NULL);
+	memset(privileged->sockets, -1, sizeof(privileged->sockets));
+	return for_collector;
+}
+
+void privileged_disconnect(struct privileged *privileged)
+{
+	channel_free(privileged->channel);
+}
+
 void privileged_stop(struct privileged *privileged)
 {
-	close(privileged->channel);
-	if (!privileged->answer_overdue)
-		TEMP_FAILURE_RETRY(waitpid(privileged->child, NULL, 0));
+	for (int i = 0; i < SOCKET_COUNT; i++)
+		collect_close_scoped(&privileged->sockets[i]);
+	/* A thread that hangs in the kernel can keep it from ending. */
+	SCOPED_FD child = (int)syscall(SYS_pidfd_open, privileged->child, 0);
+	if (child >= 0 && !privileged_has_ended(privileged) &&
+	    TEMP_FAILURE_RETRY(poll(&(struct pollfd){child, POLLIN, 0}, 1, END_TIMEOUT_MS)) == 1)
+		waitpid(privileged->child, NULL, 0);
 	free(privileged);
 }
 
@@ -314,24 +330,21 @@ bool privileges_drop(const char *user)
 bool file_copies_fetch(struct file_copies *copies, struct privileged *privileged,
                        const struct arguments *arguments)
 {
-	struct file_reply reply = {""};
+	struct awaited copy = {0};
+	char *error = copy.reply.file_error;
 	memset(copies->descriptors, -1, sizeof(copies->descriptors));
-	for (uint32_t file = 0; file < FILE_COUNT && !*reply.error; file++) {
-		int *copy = &copies->descriptors[file];
-		int error = 0;
+	for (uint32_t file = 0; file < FILE_COUNT && !*error; file++) {
 		if (privileged)
-			error = call(privileged, CALL_COPY_FILE, &file, sizeof(file), &reply, sizeof(reply),
-			             copy);
+			copy = call(privileged, (struct request){.kind = CALL_COPY_FILE, .file = file});
 		else
-			*copy = copy_file(arguments, file, reply.error);
-		if (error)
-			snprintf(reply.error, sizeof(reply.error), "cannot read the configuration: %s",
-			         strerror(error));
-		snprintf(copies->paths[file], sizeof(copies->paths[file]), "/proc/self/fd/%d", *copy);
+			copy.descriptor = copy_file(arguments, file, error);
+		copies->descriptors[file] = copy.descriptor;
+		snprintf(copies->paths[file], sizeof(copies->paths[file]), "/proc/self/fd/%d",
+		         copy.descriptor);
 	}
-	if (*reply.error)
+	if (*error)
 		file_copies_release(copies);
-	return !*reply.error || log_failure("%s", reply.error);
+	return !*error || log_failure("%s", error);
 }
 
 const char *file_copy_path(const struct file_copies *copies, enum config_file file)

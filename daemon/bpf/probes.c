@@ -30,6 +30,8 @@ struct attachment {
 	pid_t pid;
 	int link; /* for all sites, or -1 */
 	struct bpf_link *site_links[SITES_MAX];
+	bool is_busy; /* watch() has let go of the lock, and frees it if it is forgotten meanwhile */
+	bool is_forgotten;
 	UT_hash_handle hh;
 };
 
@@ -161,14 +163,15 @@ static int attach_to_agent(const struct probes *probes, struct attachment *attac
 	                                                : "");
 }
 
-static void *release(void *argument)
+/* Takes the lock held, and lets go of it for a while: closing a link waits for an RCU grace period. */
+static void release(struct probes *probes, struct attachment *attachment)
 {
-	struct attachment *attachment = argument;
+	pthread_mutex_unlock(&probes->lock);
 	close(attachment->link);
 	for (size_t i = 0; i < SITES_MAX; i++)
 		bpf_link__destroy(attachment->site_links[i]);
 	free(attachment);
-	return NULL;
+	pthread_mutex_lock(&probes->lock);
 }
 
 static void forget(struct probes *probes, pid_t pid)
@@ -179,17 +182,14 @@ static void forget(struct probes *probes, pid_t pid)
 		return;
 	HASH_DEL(probes->attachments, attachment);
 	bpf_map_delete_elem(bpf_map__fd(probes->programs->maps.pp_processes), &pid);
-	/* Closing a link waits for an RCU grace period, which must not hold up the daemon. */
-	pthread_t thread;
-	if (pthread_create(&thread, NULL, release, attachment) == 0)
-		pthread_detach(thread);
-	else
-		release(attachment);
+	attachment->is_forgotten = true;
+	if (!attachment->is_busy)
+		release(probes, attachment);
 }
 
 static bool is_runtime(const struct probes *probes, const struct probe_request *request)
 {
-	struct host_request question = {.operation = HOST_INSPECT, .pid = request->pid};
+	struct host_request question = {.operation = HOST_INSPECT, .process.pid = request->pid};
 	struct host_reply answer;
 	host_serve(probes->host, &question, &answer);
 	return !answer.error && answer.identity.start_ticks == request->start_ticks;
@@ -198,27 +198,33 @@ static bool is_runtime(const struct probes *probes, const struct probe_request *
 static int watch(struct probes *probes, const struct probe_request *request, struct probe_reply *reply)
 {
 	forget(probes, request->pid);
-	if (request->pid <= 0 || !is_runtime(probes, request))
-		return refuse(reply, "it has ended");
-	struct traced_process process = {.is_stock = request->operation == PROBE_WATCH_STOCK};
-	if (bpf_map_update_elem(bpf_map__fd(probes->programs->maps.pp_processes), &request->pid, &process,
-	                        BPF_ANY))
-		return refuse(reply, "%d processes are traced already", TRACE_MAX_PROCESSES);
-
-	struct attachment *attachment = collect_zeroed(sizeof(*attachment));
-	attachment->pid = request->pid;
-	attachment->link = -1;
+	struct attachment *attachment = collect_allocated(malloc(sizeof(*attachment)));
+	*attachment = (struct attachment){.pid = request->pid, .link = -1, .is_busy = true};
 	HASH_ADD_INT(probes->attachments, pid, attachment);
-	if (!process.is_stock)
+	struct traced_process process = {.is_stock = request->operation == PROBE_WATCH_STOCK};
+
+	pthread_mutex_unlock(&probes->lock);
+	if (request->pid <= 0 || !is_runtime(probes, request))
+		refuse(reply, "it has ended");
+	else if (!process.is_stock)
 		attach_to_agent(probes, attachment, reply);
+	pthread_mutex_lock(&probes->lock);
+
+	attachment->is_busy = false;
+	if (attachment->is_forgotten) {
+		release(probes, attachment);
+		return refuse(reply, "it has ended");
+	}
+	if (!*reply->problem && bpf_map_update_elem(bpf_map__fd(probes->programs->maps.pp_processes),
+	                                            &request->pid, &process, BPF_ANY))
+		refuse(reply, "%d processes are traced already", TRACE_MAX_PROCESSES);
 	if (*reply->problem)
 		forget(probes, request->pid);
 	return -1;
 }
 
-int probes_serve(struct probes *probes, const struct probe_request *request, struct probe_reply *reply)
+static int serve(struct probes *probes, const struct probe_request *request, struct probe_reply *reply)
 {
-	memset(reply, 0, sizeof(*reply));
 	if ((request->operation == PROBE_LOAD) == (probes->programs != NULL))
 		return refuse(reply, "the request is out of order");
 	switch (request->operation) {
@@ -245,4 +251,13 @@ int probes_serve(struct probes *probes, const struct probe_request *request, str
 	default:
 		return refuse(reply, "the request is malformed");
 	}
+}
+
+int probes_serve(struct probes *probes, const struct probe_request *request, struct probe_reply *reply)
+{
+	memset(reply, 0, sizeof(*reply));
+	pthread_mutex_lock(&probes->lock);
+	int descriptor = serve(probes, request, reply);
+	pthread_mutex_unlock(&probes->lock);
+	return descriptor;
 }

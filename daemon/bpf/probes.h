@@ -5,6 +5,8 @@
 #ifndef PITCHPIPE_BPF_PROBES_H
 #define PITCHPIPE_BPF_PROBES_H
 
+#include <pthread.h>
+
 #include "daemon/collect/host.h"
 
 enum probe_operation {
@@ -28,16 +30,16 @@ struct probe_reply {
 	uint64_t events_dropped;
 };
 
-/* Always fills the reply. Returns a descriptor that the caller then owns, or -1. */
-typedef int probe_call_fn(void *context, const struct probe_request *request, struct probe_reply *reply);
-
-/* Starts zeroed, but for the host, which says what is a runtime. Nothing outlasts the process. */
+/* Starts zeroed, but for the lock and the host, which says what is a runtime. Nothing outlasts the process.
+ */
 struct probes {
 	struct host *host;
+	pthread_mutex_t lock; /* for all below; never held while looking at a process */
 	struct suspension_bpf *programs;
 	struct attachment *attachments;
 };
 
+/* Runs on several threads. Always fills the reply. Returns a descriptor that the caller then owns, or -1. */
 int probes_serve(struct probes *probes, const struct probe_request *request, struct probe_reply *reply);
 
 #endif

@@ -31,6 +31,7 @@ static const char *const reason_names[TRACE_REASON_COUNT] = {
 struct traced {
 	pid_t pid;
 	struct process *process;
+	struct channel_call *attaching;
 	bool refused; /* it could not be attached to */
 	uint64_t watched_since_ns;
 	struct agent_timeline agent;
@@ -41,8 +42,7 @@ struct traced {
 
 struct tracer {
 	struct event_base *base;
-	probe_call_fn *call;
-	void *call_context;
+	struct privileged *privileged; /* NULL if eBPF is turned off */
 	struct health *health;
 	struct traced *traced;
 
@@ -60,12 +60,17 @@ struct tracer {
 	uint64_t scheduler_since_ns; /* 0 while it is not traced */
 };
 
-static int ask(struct tracer *tracer, enum probe_operation operation, const struct process *process,
-               struct probe_reply *reply)
+static int ask(struct tracer *tracer, enum probe_operation operation, struct probe_reply *reply)
 {
-	struct probe_request request = {operation, process ? process->pid : 0,
-	                                process ? process->start_ticks : 0};
-	return tracer->call(tracer->call_context, &request, reply);
+	return privileged_probe_call(tracer->privileged, &(struct probe_request){.operation = operation},
+	                             reply);
+}
+
+static void detach(struct tracer *tracer, struct traced *traced)
+{
+	channel_cancel(&traced->attaching);
+	privileged_probe_send(tracer->privileged, NULL,
+	                      &(struct probe_request){PROBE_FORGET, .pid = traced->pid}, NULL, NULL);
 }
 
 static struct traced *find(const struct tracer *tracer, pid_t pid)
@@ -79,8 +84,8 @@ static struct traced *find(const struct tracer *tracer, pid_t pid)
 
 static void forget_stock(struct tracer *tracer, struct traced *traced)
 {
-	if (traced->stock)
-		ask(tracer, PROBE_FORGET, traced->process, &(struct probe_reply){0});
+	if (traced->stock || (traced->attaching && traced->process->runtime == RUNTIME_CORECLR))
+		detach(tracer, traced);
 	free(traced->stock);
 	traced->stock = NULL;
 }
@@ -92,7 +97,7 @@ static void update_scheduler(struct tracer *tracer)
 	if (!tracer->ring || wanted == (tracer->scheduler_since_ns != 0))
 		return;
 	struct probe_reply reply;
-	ask(tracer, wanted ? PROBE_SCHEDULER_ON : PROBE_SCHEDULER_OFF, NULL, &reply);
+	ask(tracer, wanted ? PROBE_SCHEDULER_ON : PROBE_SCHEDULER_OFF, &reply);
 	if (*reply.problem) {
 		log_line(LOG_WARNING, "eBPF: %s", reply.problem);
 		return;
@@ -197,7 +202,7 @@ static void on_event(void *context, const void *data, size_t size)
 	struct tracer *tracer = context;
 	const struct trace_event *event = data;
 	struct traced *traced = find(tracer, (pid_t)event->pid);
-	if (!traced || event->ns < traced->watched_since_ns)
+	if (!traced || !traced->watched_since_ns || event->ns < traced->watched_since_ns)
 		return;
 	if (traced->stock) {
 		tracer->health->ebpf_events_dropped += !stock_timeline_feed(traced->stock, event);
@@ -224,7 +229,7 @@ static void drain(struct tracer *tracer)
 	if (!tracer->drops_possible || now < tracer->drops_counted_ns + NS_PER_SECOND)
 		return;
 	struct probe_reply reply;
-	ask(tracer, PROBE_COUNT_DROPS, NULL, &reply);
+	ask(tracer, PROBE_COUNT_DROPS, &reply);
 	if (reply.events_dropped > tracer->kernel_drops) {
 		tracer->health->ebpf_events_dropped += reply.events_dropped - tracer->kernel_drops;
 		tracer->kernel_drops = reply.events_dropped;
@@ -264,11 +269,11 @@ static void on_tick(evutil_socket_t descriptor, short what, void *context)
 
 static bool is_loaded(struct tracer *tracer)
 {
-	if (tracer->tried_loading || !tracer->call)
+	if (tracer->tried_loading || !tracer->privileged)
 		return tracer->ring;
 	tracer->tried_loading = true;
 	struct probe_reply reply;
-	int descriptor = ask(tracer, PROBE_LOAD, NULL, &reply);
+	int descriptor = ask(tracer, PROBE_LOAD, &reply);
 	if (!*reply.problem && !(tracer->ring = ring_open(descriptor)))
 		snprintf(reply.problem, sizeof(reply.problem), "its ring buffer cannot be mapped: %m");
 	if (!tracer->ring) {
@@ -282,28 +287,36 @@ static bool is_loaded(struct tracer *tracer)
 	return true;
 }
 
-static bool watch(struct tracer *tracer, struct traced *traced, enum probe_operation operation)
+static void on_attached(void *context, const void *answer, int descriptor)
 {
-	if (traced->refused || !is_loaded(tracer))
-		return false;
-	struct probe_reply reply;
-	ask(tracer, operation, traced->process, &reply);
-	traced->refused = *reply.problem;
+	(void)descriptor;
+	struct traced *traced = context;
+	const struct probe_reply *reply = answer;
+	traced->refused = *reply->problem;
 	if (traced->refused)
 		log_line(LOG_INFO, "%s (%d): not traced with eBPF: %s", traced->process->name, traced->pid,
-		         reply.problem);
+		         reply->problem);
 	else
 		service_set_suspension_source(traced->process, "ebpf");
+	if (!traced->refused && traced->process->runtime == RUNTIME_CORECLR)
+		traced->stock = collect_zeroed(sizeof(*traced->stock));
 	/* Sites are attached one after another, so a suspension from before now may be incomplete. */
 	traced->watched_since_ns = monotonic_now_ns();
-	return !traced->refused;
+}
+
+static void watch(struct tracer *tracer, struct traced *traced, enum probe_operation operation)
+{
+	if (!traced->refused && !traced->attaching && is_loaded(tracer))
+		privileged_probe_send(
+		        tracer->privileged, &traced->attaching,
+		        &(struct probe_request){operation, traced->pid, traced->process->start_ticks},
+		        on_attached, traced);
 }
 
 static void watch_stock(struct tracer *tracer, struct traced *traced)
 {
-	if (traced->process->runtime == RUNTIME_CORECLR && !traced->stock && tracer->scheduler_since_ns &&
-	    watch(tracer, traced, PROBE_WATCH_STOCK))
-		traced->stock = collect_zeroed(sizeof(*traced->stock));
+	if (traced->process->runtime == RUNTIME_CORECLR && !traced->stock && tracer->scheduler_since_ns)
+		watch(tracer, traced, PROBE_WATCH_STOCK);
 }
 
 /* The service's hooks. */
@@ -347,13 +360,12 @@ static void explain(void *context, struct process *process, const struct gc_susp
 	}
 }
 
-struct tracer *tracer_new(struct event_base *base, struct service *service, probe_call_fn *call,
-                          void *call_context, struct health *health)
+struct tracer *tracer_new(struct event_base *base, struct service *service, struct privileged *privileged,
+                          struct health *health)
 {
 	struct tracer *tracer = must(malloc(sizeof(*tracer)));
 	*tracer = (struct tracer){.base = base,
-	                          .call = call,
-	                          .call_context = call_context,
+	                          .privileged = privileged,
 	                          .health = health,
 	                          .tick = must(event_new(base, -1, EV_PERSIST, on_tick, tracer))};
 	service_set_tracer(service, &(struct suspension_tracer){.on_interest = on_interest,
@@ -366,6 +378,7 @@ struct tracer *tracer_new(struct event_base *base, struct service *service, prob
 static void discard(struct tracer *tracer, struct traced *traced)
 {
 	HASH_DEL(tracer->traced, traced);
+	channel_cancel(&traced->attaching);
 	agent_timeline_fini(&traced->agent);
 	free(traced->stock);
 	free(traced);
@@ -407,7 +420,7 @@ void tracer_remove(struct tracer *tracer, struct process *process)
 	if (!traced)
 		return;
 	drain(tracer);
-	if (traced->watched_since_ns && !traced->refused)
-		ask(tracer, PROBE_FORGET, process, &(struct probe_reply){0});
+	if (traced->attaching || (traced->watched_since_ns && !traced->refused))
+		detach(tracer, traced);
 	discard(tracer, traced);
 }

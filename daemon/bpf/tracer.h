@@ -5,15 +5,15 @@
 #ifndef PITCHPIPE_BPF_TRACER_H
 #define PITCHPIPE_BPF_TRACER_H
 
-#include "daemon/bpf/probes.h"
 #include "daemon/health.h"
+#include "daemon/privileged.h"
 #include "daemon/service/service.h"
 
 struct tracer;
 
-/* Makes itself the service's suspension tracer. With no `call`, eBPF is turned off. */
-struct tracer *tracer_new(struct event_base *base, struct service *service, probe_call_fn *call,
-                          void *call_context, struct health *health);
+/* Makes itself the service's suspension tracer. With no `privileged`, eBPF is turned off. */
+struct tracer *tracer_new(struct event_base *base, struct service *service, struct privileged *privileged,
+                          struct health *health);
 /* After the service has been freed. */
 void tracer_free(struct tracer *tracer);
 

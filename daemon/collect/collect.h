@@ -3,7 +3,8 @@
  *
  * Callbacks run from the loop, never from inside the call that set them up. They may subscribe,
  * unsubscribe, request and cancel, but not free the collector. Running out of memory for a small
- * object aborts. Ignore SIGPIPE, and allow three descriptors for each process.
+ * object aborts. Ignore SIGPIPE, and allow three descriptors for each process. Whatever looks at a process
+ * runs on other threads, or in another process, since it can hang.
  */
 #ifndef PITCHPIPE_COLLECT_COLLECT_H
 #define PITCHPIPE_COLLECT_COLLECT_H
@@ -33,7 +34,7 @@ enum totals_source {
 struct process {
 	pid_t pid;
 	pid_t namespace_pid;
-	uid_t uid;
+	uid_t uid;            /* as last seen: see process_owner() */
 	uint64_t start_ticks; /* with pid, names a process for good */
 	uint64_t start_ns;    /* CLOCK_MONOTONIC */
 	enum runtime_kind runtime;
@@ -76,8 +77,9 @@ enum collect_depth {
 };
 
 struct collect_options {
-	host_call_fn *host_call; /* host_serve, or what forwards to a process that runs it */
+	host_call_fn *host_call; /* host_serve, to run on threads of this process; or NULL, and then... */
 	void *host_context;
+	int host_socket;      /* ...a socket to host_start_workers() in another, which the collector takes */
 	const char *scan_dir; /* the host's, if it has one: watched to see new sockets at once */
 	enum collect_depth depth;
 	pid_t only_pid;       /* 0 for all */
@@ -94,7 +96,7 @@ void collect_allow_all_descriptors(void);
 /* The first scan runs when the loop does. Options are copied. */
 struct collector *collector_new(struct event_base *base, const struct collect_options *options);
 
-/* Stops sessions properly, waiting a second at most, and frees everything. No callback runs. */
+/* Stops sessions properly, waiting a few seconds at most, and frees everything. No callback runs. */
 void collector_free(struct collector *collector);
 
 /* For a reloaded configuration: a new interval; and asking wants() again about every process. */
@@ -106,15 +108,21 @@ struct process *collector_next(const struct collector *collector, const struct p
 struct process *collector_find(const struct collector *collector, pid_t pid);
 
 /* Says in one line why collector_find() has nothing for a pid: no such process, no runtime in it... */
-void collector_explain(struct collector *collector, pid_t pid, char reason[HOST_REASON_SIZE]);
+typedef void collect_explain_fn(void *context, const char *reason);
+struct collect_request *collector_explain(struct collector *collector, pid_t pid, collect_explain_fn *done,
+                                          void *context);
 
-/* Reads now what needs no answer from the process (/proc, totals from outside). No on_sample follows. */
+/* Its effective user now, for deciding who may see it. If that has changed, its requests fail. */
+uid_t process_owner(struct process *process);
+
+/* Reads now what needs no answer from the process (/proc, totals from outside), if that is quick. */
 void process_refresh(struct process *process);
 
 /* Adds a duration that was measured elsewhere to one of its histograms. It goes out with the next round. */
 void process_observe(struct process *process, enum histogram_id id, const char *reason, double seconds);
 
-/* Like process_refresh(), and asks an agent for a sample. Then done runs, with error NULL or the cause. */
+/* Reads a stock runtime afresh, or asks an agent for a sample. Then done runs, with error NULL or the cause.
+ */
 typedef void collect_done_fn(void *context, struct process *process, const char *error);
 struct collect_request *process_snapshot(struct process *process, collect_done_fn *done, void *context);
 
@@ -169,15 +177,17 @@ bool collect_subscription_selects(const struct collect_subscription *subscriptio
                                   const struct series *series);
 
 /* Running totals for the daemon's own health. */
-#define COLLECT_STATISTICS(X)                                                  \
-	X(processes_seen, "Runtimes found")                                    \
-	X(samples, "Rounds of samples taken or received")                      \
-	X(samples_lost, "Samples that agents could not deliver")               \
-	X(sessions_started, "EventPipe sessions started")                      \
-	X(events, "EventPipe events decoded")                                  \
-	X(events_lost, "EventPipe events that runtimes dropped")               \
-	X(stream_errors, "Streams that were damaged, refused or silent")       \
-	X(command_timeouts, "Diagnostics commands that got no answer in time") \
+#define COLLECT_STATISTICS(X)                                                      \
+	X(processes_seen, "Runtimes found")                                        \
+	X(samples, "Rounds of samples taken or received")                          \
+	X(samples_lost, "Samples that agents could not deliver")                   \
+	X(sessions_started, "EventPipe sessions started")                          \
+	X(events, "EventPipe events decoded")                                      \
+	X(events_lost, "EventPipe events that runtimes dropped")                   \
+	X(stream_errors, "Streams that were damaged, refused or silent")           \
+	X(command_timeouts, "Diagnostics commands that got no answer in time")     \
+	X(reads_stalled, "Looks at a process that hung in the kernel for seconds") \
+	X(shortages, "Steps put off for want of descriptors or memory")            \
 	X(series_dropped, "Values dropped at a limit, or as impossible totals")
 
 struct collect_statistics {

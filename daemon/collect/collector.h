@@ -4,6 +4,7 @@
 
 #include <event2/event.h>
 
+#include "daemon/collect/channel.h"
 #include "daemon/collect/collect.h"
 #include "daemon/collect/support.h"
 
@@ -14,12 +15,20 @@ struct collector {
 	struct event_base *base;
 	struct collect_options options;
 	struct collect_statistics statistics;
-	struct target *targets; /* a hash table by pid, in order of discovery */
+	struct target *targets;  /* a hash table by pid, in order of discovery */
+	struct channel *channel; /* to the host */
+	struct host_server server;
+	struct workers *workers; /* NULL if the host is in another process */
 	struct discovery *discovery;
+	struct callers *callers;
+	struct inspection *inspections; /* a hash table by pid */
+	struct collect_request *explanations;
 	struct batch *batch;
 	struct event *tick;   /* pending only while a stock runtime is watched */
 	struct event *settle; /* reports that the first scan's processes have settled */
 	size_t unsettled;
+	uint64_t hurried_until_ns; /* process_refresh() does not wait, since that has just been in vain */
+	uint64_t shortage_logged_ns;
 	bool has_scanned;
 	bool has_settled;
 	/* Scratch space, for one callback at a time. */
@@ -28,13 +37,22 @@ struct collector {
 	_Alignas(max_align_t) uint8_t unpacked[1 << 19];
 };
 
-/* Runs an operation of host.h on a process. Returns its descriptor, or -1. */
-int collector_call(struct collector *collector, enum host_operation operation, uint32_t flags,
-                   struct host_caller process, struct host_reply *reply);
-int collector_send(struct collector *collector, uint32_t flags, struct host_caller process,
-                   const uint8_t *message, size_t size, struct host_reply *reply);
+/* Starts an operation of host.h, as channel_send() does. The answer is a struct host_reply. */
+struct host_call {
+	enum host_operation operation;
+	uint32_t flags;
+	struct host_process process;
+	const struct builder *message; /* to send, with its deadline */
+	uint64_t deadline_ns;
+	channel_answer_fn *on_answer;
+	void *context;
+};
+void collector_call(struct collector *collector, struct channel_call **handle, struct host_call call);
 /* Whether a call failed for trouble of our own, which says nothing about the process. */
 bool collector_was_hindered(const struct host_reply *reply);
+
+/* Counts a step that failed for want of descriptors or memory, and logs one now and then. */
+void collector_note_shortage(struct collector *collector, const char *cause);
 
 void collector_log(const struct collector *collector, enum collect_log_level level,
                    const struct process *process, const char *format, ...)
@@ -50,6 +68,23 @@ void collect_arm(struct event *event, uint64_t delay_ns);
 
 /* Frees an event, which may be NULL, and closes its descriptor. */
 void collect_close_event(struct event *event);
+
+enum inspection_flag {
+	INSPECT_THOROUGHLY = 1, /* see HOST_SEARCH_MAPS */
+	INSPECT_AFRESH = 2,     /* even if the pid is known, since another program may have it now */
+	INSPECT_CALLER = 4,     /* it has dialled the reverse port */
+};
+
+/* inspection.c: makes a target of the process, in a moment, if it is a runtime. */
+void inspection_start(struct collector *collector, pid_t pid, unsigned flags);
+/* The first scan waits no longer for this one. */
+void inspection_give_up(struct collector *collector, pid_t pid);
+void inspection_free_all(struct collector *collector);
+
+/* callers.c: follows the reverse port, if there is one. Freeing it resumes all who wait. */
+struct callers *callers_new(struct collector *collector);
+void callers_free(struct callers *callers);
+void callers_resume(struct callers *callers, pid_t pid);
 
 struct discovery *discovery_new(struct collector *collector);
 void discovery_free(struct discovery *discovery);

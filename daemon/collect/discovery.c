@@ -19,11 +19,11 @@
 #define POLL_NS (250 * NS_PER_MS)
 #define POLL_AFTER_NEW_SOCKET_NS (5 * NS_PER_SECOND)
 #define FIRST_RESCAN_NS NS_PER_SECOND
-#define LONGEST_RESCAN_NS (60 * NS_PER_SECOND)
+#define LONGEST_RESCAN_NS (8 * NS_PER_SECOND)
 #define SOCKET_PREFIX "dotnet-diagnostic-"
 
 /* Past this many new ids, listing /proc is the shorter way. */
-enum { MAX_IDS_TO_TRY = 4096, RECENT_OWNERS = 64, CALLERS_PER_TURN = 32 };
+enum { MAX_IDS_TO_TRY = 4096, RECENT_OWNERS = 64 };
 
 struct recheck {
 	pid_t pid;
@@ -34,23 +34,21 @@ struct discovery {
 	struct collector *collector;
 	struct event *poll;
 	struct event *directory; /* inotify on the scan directory */
-	struct event *port;
-	struct event *port_pause;
 	struct event *rescan;
-	uint64_t rescan_ns; /* its last delay, or 0 once a scan has left nothing out */
+	uint64_t rescan_ns; /* its last delay */
+	uint64_t rescanned_ns;
 	int load_average;
 	bool has_scan_dir;
-	bool may_have_missed_callers;
 	uint64_t poll_until_ns;
 	struct builder rechecks; /* of struct recheck, earliest first */
 	/* Each id is tried in two polls, since it is handed out before its /proc entry exists. */
 	pid_t tried_twice, tried_once;
 };
 
-static void consider(struct collector *collector, pid_t pid, uint32_t flags)
+static void consider(struct collector *collector, pid_t pid, unsigned flags)
 {
 	if (!collector->options.only_pid || pid == collector->options.only_pid)
-		target_inspect(collector, pid, flags);
+		inspection_start(collector, pid, flags);
 }
 
 /* One system call rules out most processes: the folder has a link for each thread, and two of its own. */
@@ -62,7 +60,7 @@ static bool has_several_threads(pid_t id)
 	return stat(path, &folder) == 0 && folder.st_nlink != 3;
 }
 
-static void scan_all(struct collector *collector, uint32_t flags)
+static void scan_all(struct collector *collector, unsigned flags)
 {
 	if (collector->options.only_pid) {
 		consider(collector, collector->options.only_pid, flags);
@@ -70,7 +68,9 @@ static void scan_all(struct collector *collector, uint32_t flags)
 	}
 	DIR *proc = opendir("/proc");
 	if (!proc) {
-		collector_log(collector, COLLECT_WARNING, NULL, "cannot list /proc: %m");
+		SCOPED_TEXT cause = collect_format("cannot list /proc: %m");
+		collector_note_shortage(collector, cause);
+		discovery_rescan_later(collector->discovery);
 		return;
 	}
 	for (const struct dirent *entry; (entry = readdir(proc));) {
@@ -83,9 +83,7 @@ static void scan_all(struct collector *collector, uint32_t flags)
 
 static void scan_thoroughly(struct discovery *discovery)
 {
-	scan_all(discovery->collector, discovery->has_scan_dir ? 0 : HOST_SEARCH_MAPS);
-	if (!evtimer_pending(discovery->rescan, NULL))
-		discovery->rescan_ns = 0;
+	scan_all(discovery->collector, discovery->has_scan_dir ? 0 : INSPECT_THOROUGHLY);
 }
 
 static void on_rescan(evutil_socket_t fd, short what, void *argument)
@@ -93,18 +91,17 @@ static void on_rescan(evutil_socket_t fd, short what, void *argument)
 	(void)fd;
 	(void)what;
 	struct discovery *discovery = argument;
+	discovery->rescanned_ns = collect_now_ns();
 	scan_thoroughly(discovery);
-	/* One whose call was lost would wait to be resumed for ever. */
-	discovery->may_have_missed_callers = true;
-	if (discovery->port)
-		collect_arm(discovery->port_pause, 0);
 }
 
 void discovery_rescan_later(struct discovery *discovery)
 {
 	if (discovery->collector->options.depth != COLLECT_WATCH || evtimer_pending(discovery->rescan, NULL))
 		return;
-	/* Later each time, since the scan itself may be what stalls. */
+	/* Later each time, for as long as each scan is hindered too. */
+	if (collect_now_ns() - discovery->rescanned_ns > LONGEST_RESCAN_NS)
+		discovery->rescan_ns = 0;
 	discovery->rescan_ns = MIN(MAX(2 * discovery->rescan_ns, FIRST_RESCAN_NS), LONGEST_RESCAN_NS);
 	collect_arm(discovery->rescan, discovery->rescan_ns);
 }
@@ -113,6 +110,7 @@ static void scan_ids(struct collector *collector, pid_t after, pid_t last)
 {
 	pid_t recent[RECENT_OWNERS] = {0};
 	for (pid_t id = after + 1; id <= last; id++) {
+		/* Unlike most of a process's files, its status takes none of its locks. */
 		SCOPED_FD dir = has_several_threads(id) ? procfs_open(id) : -1;
 		struct procfs_status status;
 		if (dir < 0 || !procfs_read_status(dir, &status))
@@ -121,6 +119,11 @@ static void scan_ids(struct collector *collector, pid_t after, pid_t last)
 		if (*slot != status.thread_group)
 			consider(collector, status.thread_group, 0);
 		*slot = status.thread_group;
+	}
+	if (procfs_take_shortage()) {
+		collector_note_shortage(collector,
+		                        "cannot look at new processes: out of descriptors or memory");
+		discovery_rescan_later(collector->discovery);
 	}
 }
 
@@ -141,28 +144,6 @@ static pid_t latest_id(const struct discovery *discovery)
 	const char *last_word =
 	        pread(discovery->load_average, text, sizeof(text) - 1, 0) > 0 ? strrchr(text, ' ') : NULL;
 	return last_word ? (pid_t)strtol(last_word, NULL, 10) : 0;
-}
-
-static void on_port(evutil_socket_t fd, short what, void *argument)
-{
-	(void)fd;
-	(void)what;
-	struct discovery *discovery = argument;
-	struct host_reply reply = {0};
-	for (int i = 0; i < CALLERS_PER_TURN && !reply.error; i++) {
-		uint32_t flags = discovery->may_have_missed_callers ? HOST_REPORT_AGAIN : 0;
-		collector_call(discovery->collector, HOST_POLL_PORT, flags, (struct host_caller){0}, &reply);
-		discovery->may_have_missed_callers = collector_was_hindered(&reply);
-		if (!reply.error)
-			target_dialled(discovery->collector, reply.dialled);
-	}
-	if (reply.error == EAGAIN) {
-		event_add(discovery->port, NULL);
-		return;
-	}
-	if (reply.error)
-		collector_log(discovery->collector, COLLECT_WARNING, NULL, "%s", reply.reason);
-	collect_arm(discovery->port_pause, reply.error ? NS_PER_SECOND : 0);
 }
 
 static bool has_all_it_wants(const struct collector *collector)
@@ -224,7 +205,8 @@ static void take_change(struct discovery *discovery, const struct inotify_event 
 	if (!event->len || !collect_has_prefix(event->name, SOCKET_PREFIX))
 		return;
 	/* The name tells whose socket it is only in our own pid namespace. */
-	consider(discovery->collector, (pid_t)strtol(event->name + strlen(SOCKET_PREFIX), NULL, 10), 0);
+	consider(discovery->collector, (pid_t)strtol(event->name + strlen(SOCKET_PREFIX), NULL, 10),
+	         INSPECT_AFRESH);
 	poll_for(discovery, collect_now_ns() + POLL_AFTER_NEW_SOCKET_NS);
 }
 
@@ -241,16 +223,6 @@ static void on_directory(evutil_socket_t fd, short what, void *argument)
 	}
 }
 
-static struct event *watch(struct discovery *discovery, int fd, short options, event_callback_fn callback)
-{
-	if (fd < 0)
-		return NULL;
-	struct event *event = collect_allocated(
-	        event_new(discovery->collector->base, fd, EV_READ | options, callback, discovery));
-	event_add(event, NULL);
-	return event;
-}
-
 struct discovery *discovery_new(struct collector *collector)
 {
 	struct discovery *discovery = collect_zeroed(sizeof(*discovery));
@@ -260,19 +232,17 @@ struct discovery *discovery_new(struct collector *collector)
 	discovery->has_scan_dir = options->scan_dir != NULL;
 	discovery->load_average = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
 	discovery->poll = collect_allocated(evtimer_new(collector->base, on_poll, discovery));
-	discovery->port_pause = collect_allocated(evtimer_new(collector->base, on_port, discovery));
 	discovery->rescan = collect_allocated(evtimer_new(collector->base, on_rescan, discovery));
 	collect_arm(discovery->poll, 0);
 
-	struct host_reply reply;
-	discovery->port = watch(
-	        discovery, collector_call(collector, HOST_WATCH_PORT, 0, (struct host_caller){0}, &reply), 0,
-	        on_port);
-	if (options->scan_dir && options->depth == COLLECT_WATCH && !options->only_pid) {
-		int fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	bool follows = options->scan_dir && options->depth == COLLECT_WATCH && !options->only_pid;
+	int fd = follows ? inotify_init1(IN_NONBLOCK | IN_CLOEXEC) : -1;
+	if (fd >= 0) {
 		if (inotify_add_watch(fd, options->scan_dir, IN_CREATE | IN_MOVED_TO | IN_MOVE_SELF) >= 0)
 			discovery->poll_until_ns = 0;
-		discovery->directory = watch(discovery, fd, EV_PERSIST, on_directory);
+		discovery->directory = collect_allocated(
+		        event_new(collector->base, fd, EV_READ | EV_PERSIST, on_directory, discovery));
+		event_add(discovery->directory, NULL);
 	}
 	return discovery;
 }
@@ -280,8 +250,6 @@ struct discovery *discovery_new(struct collector *collector)
 void discovery_free(struct discovery *discovery)
 {
 	collect_close_event(discovery->directory);
-	collect_close_event(discovery->port);
-	event_free(discovery->port_pause);
 	event_free(discovery->rescan);
 	event_free(discovery->poll);
 	collect_close_scoped(&discovery->load_average);

@@ -63,7 +63,6 @@ const char *host_check_command(const uint8_t *message, size_t size)
 	case IPC_STOP_TRACING:
 		return frame.payload.left == sizeof(uint64_t) ? NULL : "it holds no session id";
 	case IPC_PROCESS_INFO2:
-	case IPC_RESUME_RUNTIME:
 		return frame.payload.left ? "it has a payload" : NULL;
 	default:
 		return frame.command >> 8 == IPC_SET_AGENT ? NULL : "it is not on the list";

@@ -114,9 +114,10 @@ int host_inspect(struct host *host, const struct host_subject *subject, const st
 	identity->namespace_pid = status.namespace_pid;
 	identity->uid = status.uid;
 	identity->start_ticks = subject->stat.start_ticks;
+	identity->program = subject->stat.program;
 
 	SCOPED_FD socket_handle = host_find_socket(host, subject, status.namespace_pid);
-	bool has_dialled = host_port_knows(host->port, subject);
+	bool has_dialled = host_port_knows(host, subject);
 	if (socket_handle < 0 && !has_dialled) {
 		bool starting = collect_now_ns() - procfs_start_ns(identity->start_ticks) < STARTING_NS;
 		bool search = (request->flags & HOST_SEARCH_MAPS) || (starting && !host->scan_dir);
@@ -141,12 +142,19 @@ static void count_code_mapping(void *context, const struct procfs_mapping *mappi
 	}
 }
 
-int host_read_mappings(struct host *host, const struct host_subject *subject,
-                       const struct host_request *request, struct host_reply *reply)
+int host_read(struct host *host, const struct host_subject *subject, const struct host_request *request,
+              struct host_reply *reply)
 {
-	(void)host;
-	(void)request;
-	if (!procfs_each_mapping(subject->dir, count_code_mapping, &reply->mappings))
-		host_refuse(reply, errno, "cannot read its mappings: %m");
+	reply->figures.cpu_seconds = subject->stat.cpu_seconds;
+	reply->figures.resident_bytes = subject->stat.resident_bytes;
+	if (request->flags & HOST_WITH_TOTALS)
+		host_read_totals(host, subject, reply);
+	if (request->flags & HOST_WITH_MAPPINGS)
+		procfs_each_mapping(subject->dir, count_code_mapping, &reply->figures.mappings);
+	/* After an exit or an exec in between, the mappings are cut short and a refusal means nothing. */
+	struct host_subject after = *subject;
+	if ((reply->error || (request->flags & HOST_WITH_MAPPINGS)) &&
+	    host_check_subject(&after, &request->process, reply) && !after.stat.resident_bytes)
+		host_refuse(reply, ESRCH, "the process has ended");
 	return -1;
 }

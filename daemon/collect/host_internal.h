@@ -2,6 +2,8 @@
 #ifndef PITCHPIPE_COLLECT_HOST_INTERNAL_H
 #define PITCHPIPE_COLLECT_HOST_INTERNAL_H
 
+#include <pthread.h>
+
 #include "daemon/collect/host.h"
 #include "daemon/collect/procfs.h"
 #include "daemon/collect/support.h"
@@ -11,10 +13,18 @@
 
 struct host {
 	char *scan_dir;
+	pthread_mutex_t lock; /* for all below; never held while looking at a process */
+	unsigned users;       /* its owner, and each call under way */
 	struct host_port *port;
 	struct host_reading *readings; /* by pid */
 	struct host_image *images;     /* by build id */
 };
+
+/* Holds the host's lock until the end of the scope. */
+#define HOST_LOCKED(host) \
+	__attribute__((cleanup(host_unlock), unused)) struct host *locked_host = host_lock(host)
+struct host *host_lock(struct host *host);
+void host_unlock(struct host *const *host);
 
 /* The process that a request names. */
 struct host_subject {
@@ -26,8 +36,12 @@ struct host_subject {
 /* An operation returns a descriptor or -1. `subject` is NULL for those that name no process. */
 typedef int host_operation_fn(struct host *host, const struct host_subject *subject,
                               const struct host_request *request, struct host_reply *reply);
-host_operation_fn host_inspect, host_read_totals, host_read_mappings, host_send_command, host_watch_port,
-        host_poll_port;
+host_operation_fn host_inspect, host_read, host_forget, host_send_command, host_watch_port, host_poll_port,
+        host_resume;
+
+/* Reads the subject's state afresh. Refuses, and returns false, unless it is that process. */
+bool host_check_subject(struct host_subject *subject, const struct host_process *expected,
+                        struct host_reply *reply);
 
 /* Sets the reply's error and reason, and returns -1. */
 int host_refuse(struct host_reply *reply, int error, const char *format, ...)
@@ -48,14 +62,14 @@ void host_parse_cgroups(char *cgroups, struct host_identity *identity);
 /* Returns NULL, or why a message may not be sent to a runtime. */
 const char *host_check_command(const uint8_t *message, size_t size);
 
-/* Forgets the processes that have ended; or every process and library. */
-void host_prune_readings(struct host *host);
+void host_read_totals(struct host *host, const struct host_subject *subject, struct host_reply *reply);
 void host_free_readings(struct host *host);
 
 struct host_port *host_port_new(const char *path, mode_t mode, struct host_reply *reply);
 void host_port_free(struct host_port *port);
-/* Both take a NULL port. The second hands over the process's waiting connection, or returns -1. */
-bool host_port_knows(const struct host_port *port, const struct host_subject *subject);
-int host_port_take(struct host_port *port, pid_t pid);
+/* Whether a connection of the process is waiting. */
+bool host_port_knows(struct host *host, const struct host_subject *subject);
+/* Hands that connection over; or returns -1, with EAGAIN if the process should dial again soon. */
+int host_port_take(struct host *host, const struct host_subject *subject);
 
 #endif

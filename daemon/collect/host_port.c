@@ -1,47 +1,67 @@
 /*
  * The reverse port, which runtimes dial when DOTNET_DiagnosticPorts names it. Such a connection takes any
- * command, so it waits here until a listed one is sent on it. The runtime then dials again.
+ * command, so it waits here until a listed one is sent on it. The runtime then dials again. Nothing here
+ * looks at a process, so none can hold up the port.
  */
 #include "daemon/collect/host_internal.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
+#include <uthash.h>
 #include <utlist.h>
 
 #include "proto/ipc.h"
 
-enum { MAX_CONNECTIONS = 2048, REMEMBERED_RUNTIMES = 2048, STEPS_PER_POLL = 64 };
+/* One that is away for longer is reported again when it returns, and a second resume is harmless. */
+#define LONGEST_ABSENCE_NS (10 * NS_PER_SECOND)
+#define LAST_RESUMES_NS (250 * NS_PER_MS)
 
-struct caller {
-	int fd;
-	pid_t pid;
-	uint64_t start_ticks; /* 0 until it has advertised, and for one that cannot be seen */
-	bool has_advertised;
-	bool must_report_again;
-	struct caller *prev, *next;
+enum { STEPS_PER_POLL = 64 };
+
+enum presence {
+	SILENT, /* connected, but it has not advertised */
+	PRESENT,
+	AWAY, /* its connection was used, and it should dial again */
+	PRESENCE_COUNT,
 };
 
-struct runtime {
+/* Past these the oldest goes; a runtime would dial again. */
+static const size_t caller_limits[PRESENCE_COUNT] = {[SILENT] = 256, [PRESENT] = 16384, [AWAY] = 16384};
+
+enum resumption { NOT_RESUMED, MUST_RESUME, RESUMING, RESUMED };
+
+/* Processes outside our pid namespace all have pid 0, and only they are told apart by their cookies. */
+struct caller_key {
 	pid_t pid;
-	uint64_t start_ticks;
 	uint8_t cookie[IPC_COOKIE_SIZE];
+};
+
+struct caller {
+	struct caller_key key;
+	uint8_t cookie[IPC_COOKIE_SIZE];
+	int fd; /* -1 while it is away */
+	enum presence presence;
+	enum resumption resumption;
+	uint64_t since_ns; /* of its presence */
+	struct caller *prev, *next;
+	UT_hash_handle hh;
 };
 
 struct host_port {
 	char *path; /* set once the socket is ours to remove */
 	int listener;
 	int poller;
-	struct caller *callers; /* oldest first */
-	size_t caller_count;
-	/* The latest to dial. One that drops out is reported again, and a second resume is harmless. */
-	struct runtime runtimes[REMEMBERED_RUNTIMES];
-	size_t runtime_count;
+	struct caller *callers[PRESENCE_COUNT]; /* oldest first */
+	size_t counts[PRESENCE_COUNT];
+	struct caller *runtimes; /* those that have advertised, by key */
+	pid_t newcomer;          /* the latest to dial for the first time, until it is reported */
 };
 
 static bool is_dead_socket(const struct sockaddr_un *address)
@@ -75,30 +95,163 @@ struct host_port *host_port_new(const char *path, mode_t mode, struct host_reply
 	struct host_port *port = collect_zeroed(sizeof(*port));
 	port->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	port->poller = epoll_create1(EPOLL_CLOEXEC);
-	if (listen_on(port, path, mode ? mode : S_IRUSR | S_IWUSR))
+	if (port->listener >= 0 && port->poller >= 0 &&
+	    listen_on(port, path, mode ? mode : S_IRUSR | S_IWUSR))
 		return port;
 	host_refuse(reply, errno, "cannot listen on the diagnostic port %s: %m", path);
 	host_port_free(port);
 	return NULL;
 }
 
-/* Returns the caller's descriptor. */
-static int release(struct host_port *port, struct caller *caller)
+/* Takes it off its list, and returns its descriptor if `keeps_connection` is false. */
+static int unlist(struct host_port *port, struct caller *caller, bool keeps_connection)
 {
-	int fd = caller->fd;
-	epoll_ctl(port->poller, EPOLL_CTL_DEL, fd, NULL);
-	DL_DELETE(port->callers, caller);
-	port->caller_count--;
-	free(caller);
+	DL_DELETE(port->callers[caller->presence], caller);
+	port->counts[caller->presence]--;
+	int fd = keeps_connection ? -1 : caller->fd;
+	if (fd >= 0) {
+		epoll_ctl(port->poller, EPOLL_CTL_DEL, fd, NULL);
+		caller->fd = -1;
+	}
 	return fd;
+}
+
+static void forget(struct host_port *port, struct caller *caller)
+{
+	SCOPED_FD fd = unlist(port, caller, false);
+	if (caller->presence != SILENT)
+		HASH_DEL(port->runtimes, caller);
+	free(caller);
+}
+
+static void enlist(struct host_port *port, struct caller *caller, enum presence presence)
+{
+	if (port->counts[presence] == caller_limits[presence])
+		forget(port, port->callers[presence]);
+	caller->presence = presence;
+	caller->since_ns = collect_now_ns();
+	DL_APPEND(port->callers[presence], caller);
+	port->counts[presence]++;
+}
+
+/* Returns its connection. */
+static int send_away(struct host_port *port, struct caller *caller)
+{
+	int fd = unlist(port, caller, false);
+	enlist(port, caller, AWAY);
+	return fd;
+}
+
+static struct caller *find_runtime(struct host_port *port, struct caller_key key)
+{
+	while (port->callers[AWAY] && collect_now_ns() - port->callers[AWAY]->since_ns > LONGEST_ABSENCE_NS)
+		forget(port, port->callers[AWAY]);
+	struct caller *caller;
+	HASH_FIND(hh, port->runtimes, &key, sizeof(key), caller);
+	return caller;
+}
+
+/* The connection stays until the answer comes, since a runtime ignores a command on a closed one. */
+static void resume_if_due(struct caller *caller)
+{
+	if (caller->resumption != MUST_RESUME || caller->presence != PRESENT)
+		return;
+	struct builder message = {0};
+	if (ipc_write_message(&message, IPC_RESUME_RUNTIME, NULL) &&
+	    send(caller->fd, message.data, message.size, MSG_NOSIGNAL) > 0)
+		caller->resumption = RESUMING;
+	builder_fini(&message);
+}
+
+static void take_advertisement(struct host_port *port, struct caller *caller, const uint8_t *cookie)
+{
+	memcpy(caller->cookie, cookie, IPC_COOKIE_SIZE);
+	if (!caller->key.pid)
+		memcpy(caller->key.cookie, cookie, IPC_COOKIE_SIZE);
+	struct caller *earlier = find_runtime(port, caller->key);
+	if (earlier && memcmp(earlier->cookie, cookie, IPC_COOKIE_SIZE) == 0) {
+		caller->resumption = earlier->resumption == RESUMING ? RESUMED : earlier->resumption;
+	} else {
+		/* A process that cannot be seen cannot be watched either. */
+		caller->resumption = caller->key.pid ? NOT_RESUMED : MUST_RESUME;
+		port->newcomer = caller->key.pid;
+	}
+	if (earlier)
+		forget(port, earlier);
+	unlist(port, caller, true);
+	enlist(port, caller, PRESENT);
+	HASH_ADD(hh, port->runtimes, key, sizeof(caller->key), caller);
+	resume_if_due(caller);
+}
+
+static void hear_caller(struct host_port *port, struct caller *caller, bool hung_up)
+{
+	uint8_t bytes[IPC_ADVERTISE_SIZE] = {0};
+	struct cursor in = cursor_over(bytes, sizeof(bytes));
+	struct ipc_advertisement advertisement;
+	if (caller->resumption == RESUMING) {
+		caller->resumption = RESUMED;
+		close(send_away(port, caller));
+		return;
+	}
+	/* A runtime leaves its waiting connection alone, until it exits or becomes another program. */
+	bool is_gone = hung_up || caller->presence != SILENT;
+	if (!is_gone && recv(caller->fd, bytes, sizeof(bytes), MSG_PEEK) < (ssize_t)sizeof(bytes))
+		return;
+	if (is_gone || recv(caller->fd, bytes, sizeof(bytes), 0) < 0 ||
+	    !ipc_read_advertisement(&in, &advertisement))
+		forget(port, caller);
+	else
+		take_advertisement(port, caller, advertisement.cookie);
+}
+
+static bool accept_caller(struct host_port *port)
+{
+	int fd = accept4(port->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	if (fd < 0)
+		return errno == EAGAIN || errno == ECONNABORTED;
+	struct caller *caller = collect_zeroed(sizeof(*caller));
+	caller->fd = fd;
+	caller->key.pid = host_peer_pid(fd);
+	enlist(port, caller, SILENT);
+	struct epoll_event interest = {.events = EPOLLIN | EPOLLRDHUP | EPOLLET, .data.ptr = caller};
+	return epoll_ctl(port->poller, EPOLL_CTL_ADD, fd, &interest) == 0;
+}
+
+/* Handles one event. Returns 0, EAGAIN if there was none, or why a caller could not be accepted. */
+static int step(struct host_port *port)
+{
+	struct epoll_event event;
+	if (epoll_wait(port->poller, &event, 1, 0) != 1)
+		return EAGAIN;
+	if (!event.data.ptr)
+		return accept_caller(port) ? 0 : errno;
+	hear_caller(port, event.data.ptr, event.events & ~EPOLLIN);
+	return 0;
+}
+
+static bool owes_a_resume(const struct host_port *port)
+{
+	const struct caller *caller = port->runtimes;
+	while (caller && caller->resumption != MUST_RESUME && caller->resumption != RESUMING)
+		caller = caller->hh.next;
+	return caller;
 }
 
 void host_port_free(struct host_port *port)
 {
 	if (!port)
 		return;
-	while (port->callers)
-		close(release(port, port->callers));
+	for (uint64_t until = collect_now_ns() + LAST_RESUMES_NS, now;
+	     owes_a_resume(port) && (now = collect_now_ns()) < until;) {
+		if (poll(&(struct pollfd){port->poller, POLLIN, 0}, 1, (int)((until - now) / NS_PER_MS)) <
+		            1 ||
+		    step(port))
+			break;
+	}
+	for (enum presence presence = 0; presence < PRESENCE_COUNT; presence++)
+		while (port->callers[presence])
+			forget(port, port->callers[presence]);
 	if (port->path)
 		unlink(port->path);
 	collect_close_scoped(&port->listener);
@@ -107,113 +260,33 @@ void host_port_free(struct host_port *port)
 	free(port);
 }
 
-static struct caller *find_caller(const struct host_port *port, pid_t pid)
+/* With the host's lock held. A connection can outlive its process, in a child, while the pid is reused. */
+static struct caller *find_subject(const struct host *host, const struct host_subject *subject)
 {
-	struct caller *caller;
-	DL_SEARCH_SCALAR(port->callers, caller, pid, pid);
-	return caller;
+	struct caller *caller =
+	        host->port ? find_runtime(host->port, (struct caller_key){.pid = subject->pid}) : NULL;
+	if (!caller || caller->since_ns < procfs_start_ns(subject->stat.start_ticks))
+		return NULL;
+	bool is_gone = caller->presence == PRESENT && caller->resumption != RESUMING &&
+	               poll(&(struct pollfd){caller->fd, POLLIN, 0}, 1, 0) == 1;
+	return is_gone ? NULL : caller;
 }
 
-/* With a NULL cookie, any runtime that the process has had will do. */
-static bool remembers(const struct host_port *port, pid_t pid, uint64_t start_ticks, const uint8_t *cookie)
+bool host_port_knows(struct host *host, const struct host_subject *subject)
 {
-	for (size_t i = 0; i < port->runtime_count && i < REMEMBERED_RUNTIMES; i++) {
-		const struct runtime *runtime = &port->runtimes[i];
-		if (runtime->pid == pid && runtime->start_ticks == start_ticks &&
-		    (!cookie || memcmp(runtime->cookie, cookie, IPC_COOKIE_SIZE) == 0))
-			return true;
-	}
-	return false;
+	HOST_LOCKED(host);
+	const struct caller *caller = find_subject(host, subject);
+	return caller && caller->presence == PRESENT;
 }
 
-bool host_port_knows(const struct host_port *port, const struct host_subject *subject)
+int host_port_take(struct host *host, const struct host_subject *subject)
 {
-	if (!port)
-		return false;
-	const struct caller *caller = find_caller(port, subject->pid);
-	return (caller && caller->has_advertised) ||
-	       remembers(port, subject->pid, subject->stat.start_ticks, NULL);
-}
-
-int host_port_take(struct host_port *port, pid_t pid)
-{
-	struct caller *caller = port ? find_caller(port, pid) : NULL;
-	return caller && caller->has_advertised ? release(port, caller) : -1;
-}
-
-static bool accept_caller(struct host_port *port)
-{
-	int fd = accept4(port->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-	if (fd < 0)
-		return errno == EAGAIN || errno == ECONNABORTED;
-	pid_t pid = host_peer_pid(fd);
-	/* One connection for each process. Past the limit the oldest goes; a runtime would dial again. */
-	struct caller *displaced = pid ? find_caller(port, pid) : NULL;
-	if (displaced || port->caller_count == MAX_CONNECTIONS)
-		close(release(port, displaced ? displaced : port->callers));
-
-	struct caller *caller = collect_zeroed(sizeof(*caller));
-	caller->fd = fd;
-	caller->pid = pid;
-	DL_APPEND(port->callers, caller);
-	port->caller_count++;
-	struct epoll_event interest = {.events = EPOLLIN | EPOLLRDHUP | EPOLLET, .data.ptr = caller};
-	return epoll_ctl(port->poller, EPOLL_CTL_ADD, fd, &interest) == 0;
-}
-
-/*
- * For a process that cannot be watched, such as one outside our pid namespace. The connection stays until
- * the answer comes, since a runtime ignores a command on one that has been closed.
- */
-static void resume_unseen(const struct caller *caller)
-{
-	struct builder message = {0};
-	if (ipc_write_message(&message, IPC_RESUME_RUNTIME, NULL))
-		send(caller->fd, message.data, message.size, MSG_NOSIGNAL);
-	builder_fini(&message);
-}
-
-/* Returns whether this is a runtime's first call, and then which process it is. */
-static bool hear_caller(struct host_port *port, struct caller *caller, bool hung_up, struct host_reply *reply)
-{
-	uint8_t bytes[IPC_ADVERTISE_SIZE] = {0};
-	struct cursor in = cursor_over(bytes, sizeof(bytes));
-	struct ipc_advertisement advertisement;
-	if (!hung_up && recv(caller->fd, bytes, sizeof(bytes), MSG_PEEK) < (ssize_t)sizeof(bytes))
-		return false;
-	if (hung_up || caller->has_advertised || recv(caller->fd, bytes, sizeof(bytes), 0) < 0 ||
-	    !ipc_read_advertisement(&in, &advertisement)) {
-		close(release(port, caller));
-		return false;
-	}
-	caller->has_advertised = true;
-
-	SCOPED_FD dir = procfs_open(caller->pid);
-	struct procfs_stat stat;
-	bool visible = dir >= 0 && procfs_read_stat(dir, &stat);
-	struct runtime runtime = {.pid = caller->pid, .start_ticks = visible ? stat.start_ticks : 0};
-	caller->start_ticks = runtime.start_ticks;
-	if (remembers(port, runtime.pid, runtime.start_ticks, advertisement.cookie))
-		return false;
-	memcpy(runtime.cookie, advertisement.cookie, IPC_COOKIE_SIZE);
-	port->runtimes[port->runtime_count++ % REMEMBERED_RUNTIMES] = runtime;
-	if (!visible)
-		resume_unseen(caller);
-	reply->dialled = (struct host_caller){runtime.pid, runtime.start_ticks};
-	return visible;
-}
-
-static bool report_again(const struct host_port *port, bool starts_over, struct host_reply *reply)
-{
-	struct caller *caller;
-	for (caller = port->callers; starts_over && caller; caller = caller->next)
-		caller->must_report_again = caller->start_ticks != 0;
-	DL_SEARCH_SCALAR(port->callers, caller, must_report_again, true);
-	if (!caller)
-		return false;
-	caller->must_report_again = false;
-	reply->dialled = (struct host_caller){caller->pid, caller->start_ticks};
-	return true;
+	HOST_LOCKED(host);
+	struct caller *caller = find_subject(host, subject);
+	errno = caller ? EAGAIN : ENOENT;
+	return caller && caller->presence == PRESENT && caller->resumption != RESUMING
+	               ? send_away(host->port, caller)
+	               : -1;
 }
 
 int host_watch_port(struct host *host, const struct host_subject *subject, const struct host_request *request,
@@ -221,25 +294,53 @@ int host_watch_port(struct host *host, const struct host_subject *subject, const
 {
 	(void)subject;
 	(void)request;
+	HOST_LOCKED(host);
+	if (!host->port)
+		return host_refuse(reply, ENOENT, "there is no diagnostic port");
 	/* An epoll descriptor tells that something has happened, and gives no access to what it watches. */
-	int fd = host->port ? fcntl(host->port->poller, F_DUPFD_CLOEXEC, 0) : -1;
-	return fd >= 0 ? fd : host_refuse(reply, ENOENT, "there is no diagnostic port");
+	int fd = fcntl(host->port->poller, F_DUPFD_CLOEXEC, 0);
+	return fd >= 0 ? fd : host_refuse(reply, errno, "cannot watch the diagnostic port: %m");
 }
 
 int host_poll_port(struct host *host, const struct host_subject *subject, const struct host_request *request,
                    struct host_reply *reply)
 {
 	(void)subject;
-	if (host->port && report_again(host->port, request->flags & HOST_REPORT_AGAIN, reply))
-		return -1;
-	struct epoll_event event;
-	for (int step = 0;
-	     host->port && step < STEPS_PER_POLL && epoll_wait(host->port->poller, &event, 1, 0) == 1;
-	     step++) {
-		if (!event.data.ptr && !accept_caller(host->port))
-			return host_refuse(reply, errno, "cannot accept on the diagnostic port: %m");
-		if (event.data.ptr && hear_caller(host->port, event.data.ptr, event.events & ~EPOLLIN, reply))
-			return -1;
-	}
-	return host_refuse(reply, EAGAIN, "nobody new has dialled");
+	(void)request;
+	HOST_LOCKED(host);
+	struct host_port *port = host->port;
+	/* An error comes after the other events, which a listener that stays ready would keep waiting. */
+	int error = 0;
+	for (int i = 0, result = 0; port && !port->newcomer && i < STEPS_PER_POLL && result != EAGAIN; i++)
+		if ((result = step(port)) && result != EAGAIN)
+			error = result;
+	if (!port || !port->newcomer)
+		return error ? host_refuse(reply, error, "cannot accept on the diagnostic port: %s",
+		                           strerror(error))
+		             : host_refuse(reply, EAGAIN, "nobody new has dialled");
+	reply->dialled = port->newcomer;
+	port->newcomer = 0;
+	return -1;
+}
+
+static void resume(struct caller *caller)
+{
+	if (caller->resumption == NOT_RESUMED)
+		caller->resumption = MUST_RESUME;
+	resume_if_due(caller);
+}
+
+int host_resume(struct host *host, const struct host_subject *subject, const struct host_request *request,
+                struct host_reply *reply)
+{
+	(void)subject;
+	(void)reply;
+	HOST_LOCKED(host);
+	pid_t pid = request->process.pid;
+	struct caller *caller = !host->port ? NULL
+	                        : pid       ? find_runtime(host->port, (struct caller_key){.pid = pid})
+	                                    : host->port->runtimes;
+	for (; caller; caller = pid ? NULL : caller->hh.next)
+		resume(caller);
+	return -1;
 }

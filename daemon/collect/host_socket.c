@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -26,9 +27,10 @@ int host_connect(int socket_handle, pid_t pid, struct host_reply *reply)
 	/* Going through the descriptor keeps the address short, however long the path is. */
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
 	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", socket_handle);
-	int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	int connection = procfs_note_shortage(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 	if (connection < 0 || connect(connection, (struct sockaddr *)&address, sizeof(address)) != 0)
-		host_refuse(reply, errno, "cannot connect to its diagnostics socket: %m");
+		host_refuse(reply, errno, "cannot connect to its diagnostics socket: %s",
+		            errno == EAGAIN ? "its backlog is full" : strerror(errno));
 	else if (host_peer_pid(connection) != pid)
 		host_refuse(reply, ECONNREFUSED, "another process listens on its diagnostics socket");
 	else
@@ -42,7 +44,7 @@ static int open_socket(const struct host *host, const struct host_subject *subje
 	int handle = host->scan_dir ? -1 : procfs_resolve(subject->dir, path);
 	/* Without access to its root, ours is the best guess. The peer is checked in any case. */
 	if (host->scan_dir || (handle < 0 && errno == EACCES))
-		handle = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+		handle = procfs_open_in(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
 	struct stat file;
 	if (handle >= 0 && fstat(handle, &file) == 0 && S_ISSOCK(file.st_mode))
 		return handle;
@@ -80,21 +82,39 @@ int host_find_socket(const struct host *host, const struct host_subject *subject
 	return handle >= 0 ? handle : find_in(host, subject, namespace_pid, "/tmp");
 }
 
-static int open_connection(struct host *host, const struct host_subject *subject, bool via_port,
-                           struct host_reply *reply)
+/* It would accept a command now, and carry it out when nobody expects that any more. */
+static bool is_too_late(const struct host_subject *subject, const struct host_request *request,
+                        struct host_reply *reply)
+{
+	if (subject->stat.state == 'T' || subject->stat.state == 't')
+		host_refuse(reply, EBUSY, "the process is stopped");
+	else if (collect_now_ns() > request->deadline_ns)
+		host_refuse(reply, ETIMEDOUT, "its diagnostics socket could not be reached in time");
+	else
+		return false;
+	return true;
+}
+
+static int open_connection(struct host *host, const struct host_subject *subject,
+                           const struct host_request *request, struct host_reply *reply)
 {
 	struct procfs_status status;
-	SCOPED_FD handle = !via_port && procfs_read_status(subject->dir, &status)
+	SCOPED_FD handle = procfs_read_status(subject->dir, &status)
 	                           ? host_find_socket(host, subject, status.namespace_pid)
 	                           : -1;
+	/* The search may have hung, and the socket may be that of the program's successor by now. */
+	struct host_subject after = *subject;
+	if (!host_check_subject(&after, &request->process, reply) || is_too_late(&after, request, reply))
+		return -1;
 	int connection = handle < 0 ? host_refuse(reply, ENOENT, "it has no diagnostics socket")
 	                            : host_connect(handle, subject->pid, reply);
-	if (connection >= 0 || !host_port_knows(host->port, subject))
+	if (connection >= 0)
 		return connection;
-	connection = host_port_take(host->port, subject->pid);
-	if (connection < 0)
-		return host_refuse(reply, EAGAIN, "it has not dialled the diagnostic port again");
-	*reply = (struct host_reply){0};
+	connection = host_port_take(host, subject);
+	if (connection >= 0)
+		*reply = (struct host_reply){0};
+	else if (errno == EAGAIN)
+		host_refuse(reply, EAGAIN, "it has not dialled the diagnostic port again");
 	return connection;
 }
 
@@ -104,11 +124,7 @@ int host_send_command(struct host *host, const struct host_subject *subject,
 	const char *refusal = host_check_command(request->message, request->message_size);
 	if (refusal)
 		return host_refuse(reply, EINVAL, "the command is not allowed: %s", refusal);
-	/* It would accept the command now, and carry it out when nobody expects that any more. */
-	if (subject->stat.state == 'T')
-		return host_refuse(reply, EBUSY, "the process is stopped");
-
-	int connection = open_connection(host, subject, request->flags & HOST_VIA_PORT, reply);
+	int connection = open_connection(host, subject, request, reply);
 	if (connection < 0)
 		return -1;
 	/* In one piece: a runtime serves nobody else while it waits for the rest of a command. */

@@ -27,8 +27,7 @@ struct host_image {
 };
 
 struct host_reading {
-	pid_t pid;
-	uint64_t start_ticks;
+	struct host_process process;
 	int memory; /* stays with this address space: it reads nothing after an exit or an exec */
 	uint64_t addresses[CORECLR_TOTAL_COUNT];
 	UT_hash_handle hh;
@@ -86,7 +85,7 @@ static int open_loaded_file(const struct host_subject *subject, const struct run
 	SCOPED_TEXT mapped = collect_format("map_files/%" PRIx64 "-%" PRIx64, file->start, file->end);
 	const char *links[] = {mapped, NULL, "exe"};
 	for (size_t i = 0; i < LENGTH_OF(links); i++) {
-		int fd = procfs_reopen_regular(links[i] ? openat(subject->dir, links[i], O_PATH | O_CLOEXEC)
+		int fd = procfs_reopen_regular(links[i] ? procfs_open_in(subject->dir, links[i], O_PATH)
 		                                        : procfs_resolve(subject->dir, file->path));
 		struct build_id id;
 		if (fd >= 0 && coreclr_read_build_id(fd, 0, &id) && memcmp(&id, loaded, sizeof(id)) == 0)
@@ -103,36 +102,49 @@ static void forget_oldest_image(struct host *host)
 	free(oldest);
 }
 
-static const struct host_image *find_image(struct host *host, const struct host_subject *subject,
-                                           const struct runtime_file *file, int memory)
+static bool recall_image(struct host *host, struct host_image *image)
 {
-	struct procfs_status status;
-	struct image_key key = {0};
-	if (!procfs_read_status(subject->dir, &status) ||
-	    !coreclr_read_build_id(memory, file->start, &key.id))
-		return NULL;
-	key.uid = status.uid;
-	struct host_image *image;
-	HASH_FIND(hh, host->images, &key, sizeof(key), image);
-	if (image)
-		return image;
+	HOST_LOCKED(host);
+	const struct host_image *known;
+	HASH_FIND(hh, host->images, &image->key, sizeof(image->key), known);
+	if (known)
+		*image = *known;
+	return known;
+}
 
-	SCOPED_FD fd = open_loaded_file(subject, file, &key.id);
-	if (fd < 0)
-		return NULL;
+static void remember_image(struct host *host, const struct host_image *image)
+{
+	HOST_LOCKED(host);
 	if (HASH_COUNT(host->images) == MAX_IMAGES)
 		forget_oldest_image(host);
-	image = collect_zeroed(sizeof(*image));
-	image->key = key;
+	struct host_image *kept = collect_zeroed(sizeof(*kept));
+	*kept = *image;
+	HASH_ADD(hh, host->images, key, sizeof(kept->key), kept);
+}
+
+/* `image` starts zeroed. */
+static bool find_image(struct host *host, const struct host_subject *subject, const struct runtime_file *file,
+                       int memory, struct host_image *image)
+{
+	struct procfs_status status;
+	if (!procfs_read_status(subject->dir, &status) ||
+	    !coreclr_read_build_id(memory, file->start, &image->key.id))
+		return false;
+	image->key.uid = status.uid;
+	if (recall_image(host, image))
+		return true;
+	SCOPED_FD fd = open_loaded_file(subject, file, &image->key.id);
+	if (fd < 0)
+		return false;
 	image->refusal = coreclr_recognise(fd, &image->layout);
-	HASH_ADD(hh, host->images, key, sizeof(key), image);
-	return image;
+	remember_image(host, image);
+	return true;
 }
 
 static int locate_totals(struct host *host, const struct host_subject *subject, struct host_reading *reading,
                          struct host_reply *reply)
 {
-	reading->memory = openat(subject->dir, "mem", O_RDONLY | O_CLOEXEC);
+	reading->memory = procfs_open_in(subject->dir, "mem", O_RDONLY);
 	struct runtime_file file = {.wanted_suffix = HOST_CORECLR_LIBRARY};
 	if (reading->memory < 0 || !procfs_each_mapping(subject->dir, note_runtime_file, &file))
 		return host_refuse(reply, errno, "cannot read its memory: %m");
@@ -142,13 +154,14 @@ static int locate_totals(struct host *host, const struct host_subject *subject, 
 	if (!path || file.copies != 1)
 		return host_refuse(reply, ENOTSUP, "it does not have exactly one runtime loaded");
 
-	const struct host_image *image = find_image(host, subject, &file, reading->memory);
-	if (!image)
+	struct host_image image;
+	memset(&image, 0, sizeof(image)); /* The key's padding is hashed too. */
+	if (!find_image(host, subject, &file, reading->memory, &image))
 		return host_refuse(reply, ENOTSUP, "no file has the build id of the runtime that it loaded");
-	if (image->refusal)
-		return host_refuse(reply, ENOTSUP, "its runtime is not recognised: %s", image->refusal);
+	if (image.refusal)
+		return host_refuse(reply, ENOTSUP, "its runtime is not recognised: %s", image.refusal);
 	for (size_t i = 0; i < CORECLR_TOTAL_COUNT; i++)
-		reading->addresses[i] = file.start + image->layout.totals[i];
+		reading->addresses[i] = file.start + image.layout.totals[i];
 	return 0;
 }
 
@@ -165,52 +178,83 @@ static bool read_word(int memory, uint64_t address, uint64_t *value)
 	return false;
 }
 
-static void forget_reading(struct host *host, struct host_reading *reading)
+static void free_reading(struct host_reading *reading)
 {
-	HASH_DEL(host->readings, reading);
-	collect_close_scoped(&reading->memory);
+	if (reading)
+		collect_close_scoped(&reading->memory);
 	free(reading);
 }
 
-void host_prune_readings(struct host *host)
+/* With the lock held. A reading is out of the table while it is in use, since reading can hang. */
+static struct host_reading *take_out(struct host *host, pid_t pid)
 {
-	struct host_reading *reading, *next;
-	HASH_ITER(hh, host->readings, reading, next)
-	{
-		uint64_t value;
-		if (!read_word(reading->memory, reading->addresses[0], &value))
-			forget_reading(host, reading);
+	struct host_reading *reading;
+	HASH_FIND_INT(host->readings, &pid, reading);
+	if (reading)
+		HASH_DEL(host->readings, reading);
+	return reading;
+}
+
+static struct host_reading *borrow(struct host *host, struct host_process process)
+{
+	HOST_LOCKED(host);
+	struct host_reading *reading = take_out(host, process.pid);
+	if (reading && host_process_equals(reading->process, process))
+		return reading;
+	free_reading(reading);
+	return NULL;
+}
+
+static void put_back(struct host *host, const struct host_subject *subject, struct host_reading *reading)
+{
+	HOST_LOCKED(host);
+	/* If the process has gone meanwhile, the request to forget it may have come already. */
+	if (faccessat(subject->dir, "stat", F_OK, 0) != 0) {
+		free_reading(reading);
+		return;
 	}
+	free_reading(take_out(host, subject->pid));
+	HASH_ADD_INT(host->readings, process.pid, reading);
+}
+
+int host_forget(struct host *host, const struct host_subject *subject, const struct host_request *request,
+                struct host_reply *reply)
+{
+	(void)subject;
+	(void)reply;
+	free_reading(borrow(host, request->process));
+	return -1;
 }
 
 void host_free_readings(struct host *host)
 {
 	while (host->readings)
-		forget_reading(host, host->readings);
+		free_reading(take_out(host, host->readings->process.pid));
 	while (host->images)
 		forget_oldest_image(host);
 }
 
-int host_read_totals(struct host *host, const struct host_subject *subject,
-                     const struct host_request *request, struct host_reply *reply)
+void host_read_totals(struct host *host, const struct host_subject *subject, struct host_reply *reply)
 {
-	struct host_reading *reading;
-	HASH_FIND_INT(host->readings, &subject->pid, reading);
-	if (!reading || reading->start_ticks != request->start_ticks) {
-		host_prune_readings(host);
+	struct host_process process = {subject->pid, subject->stat.start_ticks, subject->stat.program};
+	struct host_reading *reading = borrow(host, process);
+	if (!reading) {
 		reading = collect_zeroed(sizeof(*reading));
-		reading->pid = subject->pid;
-		reading->start_ticks = request->start_ticks;
-		HASH_ADD_INT(host->readings, pid, reading);
-		locate_totals(host, subject, reading, reply);
+		reading->process = process;
+		/* What was located in a successor must not pass for this program's. */
+		struct host_subject after = *subject;
+		if (locate_totals(host, subject, reading, reply) == 0)
+			host_check_subject(&after, &process, reply);
 	}
-	uint64_t *values[] = {[CORECLR_IL_BYTES] = &reply->totals.il_bytes,
-	                      [CORECLR_METHODS] = &reply->totals.methods,
-	                      [CORECLR_TICKS] = &reply->totals.ticks};
+	struct host_totals *totals = &reply->figures.totals;
+	uint64_t *values[] = {[CORECLR_IL_BYTES] = &totals->il_bytes,
+	                      [CORECLR_METHODS] = &totals->methods,
+	                      [CORECLR_TICKS] = &totals->ticks};
 	for (size_t i = 0; i < CORECLR_TOTAL_COUNT && !reply->error; i++)
 		if (!read_word(reading->memory, reading->addresses[i], values[i]))
 			host_refuse(reply, ESRCH, "the runtime has ended");
 	if (reply->error)
-		forget_reading(host, reading);
-	return -1;
+		free_reading(reading);
+	else
+		put_back(host, subject, reading);
 }

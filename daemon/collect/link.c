@@ -21,7 +21,11 @@ struct link {
 	struct builder buffer; /* the message until it is sent, then the start of a frame */
 	struct event *readable;
 	struct event *timeout;
-	uint64_t resend_ns;
+	struct channel_call *sending;
+	uint64_t deadline_ns;
+	uint64_t resend_ns; /* the pause after the last attempt */
+	uint64_t resend_due_ns;
+	char *obstacle; /* why that attempt failed, or NULL */
 	bool is_answered;
 	bool is_delivering;
 	bool is_drained;
@@ -44,6 +48,8 @@ static void release(struct link *link)
 		target_wake(link->target, 0);
 	if (link->is_answered && link->type->is_batched)
 		batch_remove(link->target->collector->batch, link->readable);
+	channel_cancel(&link->sending);
+	free(link->obstacle);
 	collect_close_event(link->readable);
 	event_free(link->timeout);
 	builder_fini(&link->buffer);
@@ -178,12 +184,23 @@ static void on_timeout(evutil_socket_t fd, short what, void *argument)
 	(void)what;
 	struct link *link = argument;
 	link->target->collector->statistics.command_timeouts++;
-	end(link, ETIMEDOUT, "it does not answer on its diagnostics socket");
+	SCOPED_TEXT obstacle = link->obstacle;
+	link->obstacle = NULL;
+	end(link, ETIMEDOUT,
+	    obstacle        ? obstacle
+	    : link->sending ? TARGET_STALLED
+	                    : "it does not answer on its diagnostics socket");
 }
 
 void link_set_timeout(struct link *link, uint64_t delay_ns)
 {
+	link->deadline_ns = collect_now_ns() + delay_ns;
 	collect_arm(link->timeout, delay_ns);
+}
+
+bool link_is_sent(const struct link *link)
+{
+	return link->readable || (link->sending && channel_has_sent(link->sending));
 }
 
 int link_descriptor(const struct link *link)
@@ -205,18 +222,16 @@ void link_open(struct link **handle, struct target *target, const struct link_ty
 	target_wake(target, 0);
 }
 
-void link_send_next(struct target *target)
+static void on_sent(void *context, const void *answer, int fd)
 {
-	struct link *link;
-	DL_SEARCH_SCALAR(target->links, link, is_answered, false);
-	if (!link || link->readable)
-		return;
-	struct host_reply reply;
-	int fd = collector_send(target->collector, link->type->flags, target_key(target), link->buffer.data,
-	                        link->buffer.size, &reply);
+	struct link *link = context;
+	struct target *target = link->target;
+	const struct host_reply *reply = answer;
+	free(link->obstacle);
+	link->obstacle = NULL;
 	/* A new socket refuses between bind() and listen(), and the reverse port is empty between calls. */
-	bool may_pass = reply.error == EAGAIN ||
-	                (reply.error == ECONNREFUSED && link->resend_ns < LONGEST_RESEND_NS &&
+	bool may_pass = reply->error == EAGAIN || collect_is_shortage(reply->error) ||
+	                (reply->error == ECONNREFUSED && link->resend_ns < LONGEST_RESEND_NS &&
 	                 target->state == TARGET_IDENTIFYING && !target->is_of_first_scan);
 	if (fd >= 0) {
 		builder_fini(&link->buffer);
@@ -226,10 +241,34 @@ void link_send_next(struct target *target)
 	} else if (may_pass) {
 		if (link->resend_ns < LONGEST_RESEND_NS)
 			link->resend_ns += link->resend_ns + NS_PER_MS;
+		link->resend_due_ns = collect_now_ns() + link->resend_ns;
+		link->obstacle = collect_allocated(strdup(reply->reason));
 		target_wake(target, link->resend_ns);
 	} else {
-		if (reply.error == ESRCH)
+		if (reply->error == ESRCH)
 			target_end(target);
-		end(link, reply.error, reply.reason);
+		end(link, reply->error, reply->reason);
 	}
+}
+
+static struct link *first_unanswered(const struct target *target)
+{
+	struct link *link;
+	DL_SEARCH_SCALAR(target->links, link, is_answered, false);
+	return link;
+}
+
+bool link_has_unanswered(const struct target *target)
+{
+	return first_unanswered(target);
+}
+
+void link_send_next(struct target *target)
+{
+	struct link *link = first_unanswered(target);
+	if (link && !link->readable && !link->sending && target_has_come(target, link->resend_due_ns))
+		collector_call(target->collector, &link->sending,
+		               (struct host_call){HOST_SEND_COMMAND, .process = target_key(target),
+		                                  .message = &link->buffer, .deadline_ns = link->deadline_ns,
+		                                  .on_answer = on_sent, .context = link});
 }

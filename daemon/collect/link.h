@@ -9,7 +9,6 @@ struct target;
 
 /* A callback may close the link. After on_end it is closed already. */
 struct link_type {
-	uint32_t flags;           /* of host.h */
 	unsigned timeout_seconds; /* 0 for 5 */
 	bool is_stream;           /* the timeout ends with the first frame */
 	bool is_batched;          /* later frames may wait a moment, see batch.h */
@@ -31,9 +30,12 @@ void link_close_all(struct target *target);
 
 /* Ends the link with ETIMEDOUT unless it has ended by then. */
 void link_set_timeout(struct link *link, uint64_t delay_ns);
-/* -1 until the command has been sent. */
+/* Whether the command has gone out, or is on its way beyond recall. */
+bool link_is_sent(const struct link *link);
+/* -1 until the connection has come. */
 int link_descriptor(const struct link *link);
 
+bool link_has_unanswered(const struct target *target);
 /* Sends the next queued command, unless one is still unanswered. */
 void link_send_next(struct target *target);
 /* Delivers what a process wrote before it ended. */

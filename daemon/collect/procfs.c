@@ -22,20 +22,54 @@ enum {
 	STAT_THREADS = 20,
 	STAT_START_TIME = 22,
 	STAT_RESIDENT = 24,
+	STAT_CODE_END = 27,
+	STAT_STACK_START = 28,
 };
 
 enum { KERNEL_THREAD_FLAG = 0x00200000 };
+
+static _Thread_local int shortage;
+
+int procfs_note_shortage(int descriptor)
+{
+	if (descriptor < 0 && collect_is_shortage(errno))
+		shortage = errno;
+	return descriptor;
+}
+
+int procfs_take_shortage(void)
+{
+	int error = shortage;
+	shortage = 0;
+	return error;
+}
+
+int procfs_open_in(int dir, const char *name, int flags)
+{
+	return procfs_note_shortage(openat(dir, name, flags | O_CLOEXEC));
+}
 
 int procfs_open(pid_t pid)
 {
 	char path[32];
 	snprintf(path, sizeof(path), "/proc/%d", (int)pid);
-	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return procfs_open_in(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+}
+
+bool procfs_read_owner(pid_t pid, struct procfs_owner *owner)
+{
+	char path[32];
+	struct stat folder;
+	snprintf(path, sizeof(path), "/proc/%d", (int)pid);
+	if (stat(path, &folder) != 0)
+		return false;
+	*owner = (struct procfs_owner){folder.st_uid, folder.st_ino};
+	return true;
 }
 
 ssize_t procfs_read(int dir, const char *name, char *text, size_t size)
 {
-	SCOPED_FD fd = openat(dir, name, O_RDONLY | O_CLOEXEC);
+	SCOPED_FD fd = procfs_open_in(dir, name, O_RDONLY);
 	ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
 	text[length < 0 ? 0 : length] = '\0';
 	return length;
@@ -45,7 +79,7 @@ ssize_t procfs_read(int dir, const char *name, char *text, size_t size)
 static bool each_record(int dir, const char *name, char delimiter, bool (*visit)(void *, char *),
                         void *context)
 {
-	int fd = openat(dir, name, O_RDONLY | O_CLOEXEC);
+	int fd = procfs_open_in(dir, name, O_RDONLY);
 	if (fd < 0)
 		return false;
 	FILE *file = collect_allocated(fdopen(fd, "r"));
@@ -72,13 +106,14 @@ bool procfs_read_stat(int dir, struct procfs_stat *stat)
 		return false;
 	stat->state = at[2];
 	at += strlen(") S");
-	uint64_t fields[STAT_RESIDENT + 1];
-	for (int i = STAT_STATE + 1; i <= STAT_RESIDENT; i++)
+	uint64_t fields[STAT_STACK_START + 1];
+	for (int i = STAT_STATE + 1; i <= STAT_STACK_START; i++)
 		fields[i] = strtoull(at, &at, 10);
 
 	stat->is_kernel_thread = fields[STAT_FLAGS] & KERNEL_THREAD_FLAG;
 	stat->threads = (unsigned)fields[STAT_THREADS];
 	stat->start_ticks = fields[STAT_START_TIME];
+	stat->program = fields[STAT_STACK_START] ? fields[STAT_STACK_START] ^ fields[STAT_CODE_END] << 16 : 0;
 	stat->cpu_seconds =
 	        (double)(fields[STAT_USER_TIME] + fields[STAT_SYSTEM_TIME]) / (double)sysconf(_SC_CLK_TCK);
 	stat->resident_bytes = fields[STAT_RESIDENT] * (uint64_t)sysconf(_SC_PAGESIZE);
@@ -180,12 +215,13 @@ bool procfs_each_mapping(int dir, procfs_mapping_fn *visit, void *context)
 int procfs_resolve(int dir, const char *path)
 {
 	bool absolute = path[0] == '/';
-	SCOPED_FD start = openat(dir, absolute ? "root" : "cwd", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	SCOPED_FD start = procfs_open_in(dir, absolute ? "root" : "cwd", O_PATH | O_DIRECTORY);
 	struct open_how how = {
 	        .flags = O_PATH | O_CLOEXEC,
 	        .resolve = RESOLVE_NO_MAGICLINKS | (absolute ? RESOLVE_IN_ROOT : RESOLVE_BENEATH),
 	};
-	return start < 0 ? -1 : (int)syscall(SYS_openat2, start, path, &how, sizeof(how));
+	return start < 0 ? -1
+	                 : procfs_note_shortage((int)syscall(SYS_openat2, start, path, &how, sizeof(how)));
 }
 
 int procfs_reopen_regular(int handle)
@@ -196,5 +232,5 @@ int procfs_reopen_regular(int handle)
 		return -1;
 	SCOPED_TEXT path = collect_format("/proc/self/fd/%d", owned);
 	errno = EINVAL;
-	return S_ISREG(file.st_mode) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+	return S_ISREG(file.st_mode) ? procfs_open_in(AT_FDCWD, path, O_RDONLY | O_NONBLOCK) : -1;
 }

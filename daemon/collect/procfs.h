@@ -1,4 +1,5 @@
-/* Reading /proc. `dir` is a descriptor from procfs_open(), which stays with one process for good. */
+/* Reading /proc. `dir` is a descriptor from procfs_open(), which stays with one process for good.
+ * Whatever takes a `dir` can hang for as long as the process likes, so the event loop must not call it. */
 #ifndef PITCHPIPE_COLLECT_PROCFS_H
 #define PITCHPIPE_COLLECT_PROCFS_H
 
@@ -11,6 +12,7 @@ struct procfs_stat {
 	bool is_kernel_thread;
 	unsigned threads;
 	uint64_t start_ticks;
+	uint64_t program; /* changes with exec, which lays the process out anew; 0 if we may not know */
 	double cpu_seconds;
 	uint64_t resident_bytes;
 };
@@ -21,14 +23,31 @@ struct procfs_status {
 	uid_t uid;
 };
 
+struct procfs_owner {
+	uid_t uid;   /* effective */
+	ino_t inode; /* of its folder: while that is held open, no later process with the pid has the same */
+};
+
 struct procfs_mapping {
 	uint64_t start, end, offset, inode;
 	bool executable;
 	const char *path; /* "" if anonymous; without " (deleted)" */
 };
 
-/* Returns -1 and sets errno on failure, like the two functions that open files below. */
+/* Returns -1 and sets errno on failure, like all that open files here. */
 int procfs_open(pid_t pid);
+/* openat(), with O_CLOEXEC. */
+int procfs_open_in(int dir, const char *name, int flags);
+
+/* Never hangs. False, and the owner left alone, if there is no such process. */
+bool procfs_read_owner(pid_t pid, struct procfs_owner *owner);
+
+/*
+ * Passes on the result of a call that makes a descriptor, as all here do, and remembers for this thread if
+ * it failed for want of descriptors or memory. The second returns that errno value, or 0, and forgets it.
+ */
+int procfs_note_shortage(int descriptor);
+int procfs_take_shortage(void);
 
 /* Reads at most size - 1 bytes and adds a NUL. Returns their number, or -1. */
 ssize_t procfs_read(int dir, const char *name, char *text, size_t size);

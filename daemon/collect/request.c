@@ -9,6 +9,7 @@
 enum { COMMAND_TIMEOUT_SECONDS = 30, MAX_REPLY_SIZE = 256 << 20 };
 
 #define FIRST_VALUES_NS (5 * NS_PER_SECOND)
+#define READING_NS (5 * NS_PER_SECOND)
 
 struct collect_request {
 	struct collect_request *prev, *next;
@@ -17,10 +18,18 @@ struct collect_request {
 	uint16_t command;
 	size_t received;
 	const char *refusal;
-	uint64_t patience_ns; /* until when to wait for the target's first values */
+	uint64_t patience_ns; /* until when to wait for the target's first values, and then for a reading */
+	uint64_t reading_ns;  /* a snapshot needs one that started after this; 0 until it is due */
 	collect_done_fn *done;
 	collect_reply_fn *on_reply;
 	void *context;
+
+	/* An explanation has no target. */
+	struct collector *collector;
+	pid_t pid;
+	struct channel_call *inspection;
+	struct event *timeout;
+	collect_explain_fn *explained;
 };
 
 static struct collect_request *request_new(struct process *process, void *context)
@@ -36,7 +45,12 @@ static struct collect_request *request_new(struct process *process, void *contex
 void collect_request_cancel(struct collect_request *request)
 {
 	link_close(&request->link);
-	DL_DELETE(request->target->requests, request);
+	channel_cancel(&request->inspection);
+	if (request->timeout)
+		event_free(request->timeout);
+	struct collect_request **list =
+	        request->target ? &request->target->requests : &request->collector->explanations;
+	DL_DELETE(*list, request);
 	free(request);
 }
 
@@ -123,25 +137,43 @@ struct collect_request *process_request(struct process *process, uint16_t comman
 	return pending;
 }
 
-static struct collect_request *next_due(struct target *target)
+/* For one that asks the process nothing. Sets its refusal if it must fail. */
+static bool is_due(struct collect_request *request)
 {
-	uint64_t now = collect_now_ns();
-	for (struct collect_request *request = target->requests; request; request = request->next) {
-		if (request->link)
-			continue;
-		if (target->is_settled || now >= request->patience_ns)
-			return request;
-		target_wake(target, request->patience_ns - now);
+	struct target *target = request->target;
+	if (request->refusal)
+		return true;
+	if (!request->reading_ns) {
+		if (!target->is_settled && !target_has_come(target, request->patience_ns))
+			return false;
+		request->reading_ns = collect_now_ns();
+		request->patience_ns = request->reading_ns + READING_NS;
 	}
-	return NULL;
+	if (target->stock.read_ns >= request->reading_ns) {
+		request->refusal = target->stock.hindrance ? strerror(target->stock.hindrance) : NULL;
+		return true;
+	}
+	stock_read(target);
+	request->refusal = target_has_come(target, request->patience_ns) ? TARGET_STALLED : NULL;
+	return request->refusal;
 }
 
 void request_advance(struct target *target)
 {
-	for (struct collect_request *request; (request = next_due(target));) {
-		if (request->done)
-			process_refresh(&target->process);
-		complete(request, request->refusal, (struct cursor){0});
+	/* A callback may cancel any request, so the walk starts again after each. */
+	for (struct collect_request *request = target->requests; request;) {
+		bool completes = !request->link && is_due(request);
+		if (completes)
+			complete(request, request->refusal, (struct cursor){0});
+		request = completes ? target->requests : request->next;
+	}
+}
+
+void request_disown_all(struct target *target)
+{
+	for (struct collect_request *request = target->requests; request; request = request->next) {
+		link_close(&request->link);
+		request->refusal = "the process has changed its user";
 	}
 }
 
@@ -155,4 +187,49 @@ void request_free_all(struct target *target)
 {
 	while (target->requests)
 		collect_request_cancel(target->requests);
+}
+
+static void explain(struct collect_request *request, const char *cause)
+{
+	const struct target *target = target_find(request->collector, request->pid);
+	if (target && target->state == TARGET_IGNORED)
+		cause = "it is not among the processes to watch";
+	else if (!*cause && !target && request->collector->statistics.shortages)
+		cause = "there are too few descriptors to watch it";
+	else if (!*cause)
+		cause = "it has not answered on its diagnostics socket";
+	struct collect_request finished = *request;
+	collect_request_cancel(request);
+	finished.explained(finished.context, cause);
+}
+
+static void on_inspected(void *request, const void *answer, int descriptor)
+{
+	(void)descriptor;
+	explain(request, ((const struct host_reply *)answer)->reason);
+}
+
+static void on_inspection_late(evutil_socket_t fd, short what, void *request)
+{
+	(void)fd;
+	(void)what;
+	explain(request, TARGET_STALLED);
+}
+
+struct collect_request *collector_explain(struct collector *collector, pid_t pid, collect_explain_fn *done,
+                                          void *context)
+{
+	struct collect_request *request = collect_allocated(malloc(sizeof(*request)));
+	*request = (struct collect_request){
+	        .collector = collector, .pid = pid, .explained = done, .context = context};
+	DL_APPEND(collector->explanations, request);
+	request->timeout = collect_allocated(evtimer_new(collector->base, on_inspection_late, request));
+	collect_arm(request->timeout, CHANNEL_STALL_SECONDS * NS_PER_SECOND);
+	collector_call(collector, &request->inspection,
+	               (struct host_call){HOST_INSPECT,
+	                                  HOST_SEARCH_MAPS,
+	                                  {.pid = pid},
+	                                  .on_answer = on_inspected,
+	                                  .context = request});
+	return request;
 }

@@ -6,6 +6,7 @@
 #include "daemon/collect/session.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -36,7 +37,8 @@ struct session {
 	uint64_t latest_ticks;
 	uint64_t taken_until[FEED_COUNT]; /* in ticks: the previous session delivered these events */
 	bool is_damaged;
-	bool has_ended; /* its end mark has come */
+	bool has_ended;                 /* its end mark has come */
+	struct channel_call *last_stop; /* at shutdown */
 };
 
 struct tracing {
@@ -343,28 +345,52 @@ static void keep_for_draining(struct builder *connections, int fd)
 		builder_bytes(connections, &(struct pollfd){fd, POLLIN, 0}, sizeof(struct pollfd));
 }
 
-static void stop_now(const struct session *session, bool is_retiring, struct builder *connections)
+static void on_last_stop_sent(void *connections, const void *reply, int fd)
 {
-	struct host_reply reply = {0};
-	if (!is_retiring || (session->stop && link_descriptor(session->stop) < 0)) {
-		struct builder message = stop_message(session);
-		keep_for_draining(connections,
-		                  collector_send(session->target->collector, 0, target_key(session->target),
-		                                 message.data, message.size, &reply));
-		builder_fini(&message);
-	}
-	if (!reply.error)
-		keep_for_draining(connections, dup(link_descriptor(session->stream)));
+	(void)reply;
+	keep_for_draining(connections, fd);
+}
+
+static void send_last_stop(struct session *session, bool is_retiring, struct builder *connections,
+                           uint64_t deadline)
+{
+	struct target *target = session->target;
+	bool is_unsent = !is_retiring || (session->stop && !link_is_sent(session->stop));
+	if (!is_unsent)
+		return;
+	link_close(&session->stop);
+	struct builder message = stop_message(session);
+	collector_call(target->collector, &session->last_stop,
+	               (struct host_call){HOST_SEND_COMMAND, .process = target_key(target),
+	                                  .message = &message, .deadline_ns = deadline,
+	                                  .on_answer = on_last_stop_sent, .context = connections});
+	builder_fini(&message);
+}
+
+static void await_last_stop(struct session *session, bool is_retiring, struct builder *connections,
+                            uint64_t deadline)
+{
+	size_t before = connections->size;
+	channel_wait(&session->last_stop, deadline);
+	channel_cancel(&session->last_stop);
+	if (is_retiring || connections->size > before)
+		keep_for_draining(connections, fcntl(link_descriptor(session->stream), F_DUPFD_CLOEXEC, 0));
 }
 
 void session_stop_all(struct collector *collector)
 {
+	/* All stops are on their way before any is waited for, so that one that hangs keeps back no other. */
+	static void (*const steps[])(struct session *, bool, struct builder *, uint64_t) = {send_last_stop,
+	                                                                                    await_last_stop};
 	struct builder connections = {0};
-	for (const struct target *target = collector->targets; target; target = target->hh.next) {
-		for (enum session_role role = CURRENT; target->tracing && role < ROLE_COUNT; role++) {
-			const struct session *session = target->tracing->sessions[role];
-			if (session && !session->has_ended)
-				stop_now(session, role == RETIRING, &connections);
+	uint64_t deadline = collect_now_ns() + FINAL_STOP_TIMEOUT_NS;
+	for (size_t step = 0; step < LENGTH_OF(steps); step++) {
+		for (const struct target *target = collector->targets; target; target = target->hh.next) {
+			for (enum session_role role = CURRENT; target->tracing && role < ROLE_COUNT; role++) {
+				struct session *session = target->tracing->sessions[role];
+				if (session && !session->has_ended)
+					steps[step](session, role == RETIRING, &connections, deadline);
+			}
 		}
 	}
 	drain(collector, (struct pollfd *)connections.data, connections.size / sizeof(struct pollfd));

@@ -10,7 +10,7 @@ void session_advance(struct target *target);
 /* Closes the streams without a word, as is right when the process has ended. */
 void session_free_all(struct target *target);
 
-/* Stops every session of the collector outside the event loop, waiting a second at most. */
+/* Stops every session of the collector outside the event loop, waiting two seconds at most. */
 void session_stop_all(struct collector *collector);
 
 #endif

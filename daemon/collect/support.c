@@ -46,6 +46,11 @@ char *collect_format(const char *format, ...)
 	return collect_allocated(length < 0 ? NULL : text);
 }
 
+bool collect_is_shortage(int error)
+{
+	return error == EMFILE || error == ENFILE || error == ENOMEM || error == ENOBUFS;
+}
+
 uint64_t collect_now_ns(void)
 {
 	struct timespec now;

@@ -21,6 +21,9 @@ void *collect_allocated(void *memory) __attribute__((returns_nonnull));
 void *collect_zeroed(size_t size) __attribute__((returns_nonnull));
 char *collect_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 
+/* Whether an errno value means that we are out of descriptors or memory. */
+bool collect_is_shortage(int error);
+
 /* CLOCK_MONOTONIC. */
 uint64_t collect_now_ns(void);
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -14,7 +15,7 @@
 #define LONGEST_BACK_OFF_NS (60 * NS_PER_SECOND)
 /* Streams end and connections fail just before a process does, which is not worth a line. */
 #define REPORT_DELAY_NS (250 * NS_PER_MS)
-#define LAST_RESUME_MS 250
+#define OWNER_INTERVAL_NS (5 * NS_PER_SECOND)
 
 void target_set_text(const char **field, const char *text)
 {
@@ -52,10 +53,28 @@ void target_settle(struct target *target)
 	if (target->is_settled)
 		return;
 	target->is_settled = true;
-	target->collector->unsettled -= target->is_of_first_scan;
-	collector_check_settled(target->collector);
+	if (target->is_of_first_scan) {
+		target->collector->unsettled--;
+		collector_check_settled(target->collector);
+	}
 	if (target->requests)
 		target_wake(target, 0);
+}
+
+uid_t process_owner(struct process *process)
+{
+	struct target *target = target_of(process);
+	struct procfs_owner owner;
+	target->owner_read_ns = collect_now_ns();
+	/* Once the process has ended, the pid may be anybody's. */
+	if (procfs_read_owner(process->pid, &owner) && owner.uid != process->uid &&
+	    poll(&(struct pollfd){event_get_fd(target->exit), POLLIN, 0}, 1, 0) == 0) {
+		process->uid = owner.uid;
+		target->must_reconsider = true;
+		request_disown_all(target);
+		target_wake(target, 0);
+	}
+	return process->uid;
 }
 
 void target_publish(struct target *target)
@@ -64,6 +83,8 @@ void target_publish(struct target *target)
 		return;
 	const struct collect_observer *observer = &target->collector->options.observer;
 	target->collector->statistics.samples++;
+	if (collect_now_ns() - target->owner_read_ns > OWNER_INTERVAL_NS)
+		process_owner(&target->process);
 	subscription_note_meters(target);
 	if (observer->on_sample)
 		observer->on_sample(observer->context, &target->process);
@@ -83,20 +104,29 @@ void target_fail(struct target *target, bool is_error, const char *what, const c
 	free(target->trouble);
 	target->trouble = collect_format("%s: %s", what, cause);
 	target->trouble_is_error = is_error;
+	target->is_reviewed = false;
 	target->report_ns = now + REPORT_DELAY_NS;
 	if (is_error)
 		target_set_text(&target->process.unreachable, cause);
 	target_wake(target, 0);
 }
 
+static void on_reviewed(void *context, const void *answer, int descriptor)
+{
+	(void)descriptor;
+	struct target *target = context;
+	const struct host_reply *reply = answer;
+	target->is_reviewed = !collector_was_hindered(reply);
+	if (target->is_reviewed)
+		target_set_text(&target->process.unreachable, reply->reason);
+}
+
 void target_review_reach(struct target *target)
 {
-	if (!*target->process.unreachable || !target->has_socket)
-		return;
-	struct host_reply reply;
-	collector_call(target->collector, HOST_INSPECT, HOST_SEARCH_MAPS, target_key(target), &reply);
-	if (!collector_was_hindered(&reply))
-		target_set_text(&target->process.unreachable, reply.reason);
+	if (*target->process.unreachable && target->has_socket && !target->review && !target->is_reviewed)
+		collector_call(target->collector, &target->review,
+		               (struct host_call){HOST_INSPECT, HOST_SEARCH_MAPS, target_key(target),
+		                                  .on_answer = on_reviewed, .context = target});
 }
 
 bool target_has_come(struct target *target, uint64_t moment_ns)
@@ -122,40 +152,13 @@ static void report_trouble(struct target *target)
 	subscription_notify(target, target->trouble_is_error, target->trouble);
 }
 
-static void on_resumed(void *owner, struct cursor payload)
-{
-	(void)payload;
-	struct target *target = owner;
-	target->is_waiting = false;
-	link_close(&target->resume);
-}
-
-static void on_resume_failed(void *owner, int error, const char *cause)
-{
-	struct target *target = owner;
-	target->is_waiting = error != EOPNOTSUPP;
-	target_fail(target, false, "cannot resume it", cause);
-	target->resume_ns = target->retry_ns;
-}
-
+/* After the first commands, so that they see the runtime's start. */
 static void resume(struct target *target)
 {
-	static const struct link_type type = {
-	        .flags = HOST_VIA_PORT, .on_frame = on_resumed, .on_end = on_resume_failed};
-	if (target->is_waiting && !target->resume && !target->collector->options.keep_suspended &&
-	    target_has_come(target, target->resume_ns))
-		link_open(&target->resume, target, &type, target, link_message(IPC_RESUME_RUNTIME, NULL, 0));
-}
-
-/* For when there is no target to wait for the answer. A runtime ignores a connection closed before that. */
-static void resume_now(struct collector *collector, struct host_caller caller)
-{
-	struct builder message = link_message(IPC_RESUME_RUNTIME, NULL, 0);
-	struct host_reply reply;
-	SCOPED_FD fd = collector_send(collector, HOST_VIA_PORT, caller, message.data, message.size, &reply);
-	if (fd >= 0)
-		poll(&(struct pollfd){fd, POLLIN, 0}, 1, LAST_RESUME_MS);
-	builder_fini(&message);
+	if (!target->is_waiting || link_has_unanswered(target))
+		return;
+	target->is_waiting = false;
+	callers_resume(target->collector->callers, target->process.pid);
 }
 
 static bool is_wanted(const struct target *target)
@@ -171,7 +174,6 @@ static void start_watching(struct target *target)
 	const struct collect_observer *observer = &target->collector->options.observer;
 	target->state = TARGET_WATCHED;
 	target->collector->statistics.processes_seen++;
-	process_refresh(&target->process);
 	if (observer->on_added)
 		observer->on_added(observer->context, &target->process);
 	target_publish(target);
@@ -192,8 +194,13 @@ static void stop_watching(struct target *target, const char *cause)
 
 static void reconsider(struct target *target)
 {
-	target->must_reconsider = false;
 	bool wanted = is_wanted(target);
+	/* It is announced with its first figures. */
+	target->must_reconsider = wanted && !target->stock.read_ns;
+	if (target->must_reconsider) {
+		stock_read(target);
+		return;
+	}
 	if (wanted && target->state != TARGET_WATCHED)
 		start_watching(target);
 	else if (!wanted && target->state == TARGET_WATCHED)
@@ -208,15 +215,15 @@ static void finish(struct target *target)
 	link_drain_all(target);
 	/* Its successor, after an exec or under the same pid, may have been passed over while it was known.
 	 */
-	if (target->state != TARGET_IDENTIFYING && target->is_identified)
+	if (target->is_identified || target->was_passed_over)
 		discovery_recheck(target->collector->discovery, target->process.pid);
 	if (target->state == TARGET_WATCHED) {
 		target_publish(target);
 		stop_watching(target, "the process has ended");
 	}
-	/* A last reading lets the host forget the process. */
-	if (target->process.totals_source == TOTALS_MEMORY)
-		process_refresh(&target->process);
+	if (target->stock.started_ns && target->process.runtime == RUNTIME_CORECLR)
+		collector_call(target->collector, NULL,
+		               (struct host_call){HOST_FORGET, .process = target_key(target)});
 	target_settle(target);
 	target_free(target);
 }
@@ -231,6 +238,8 @@ static void advance(struct target *target)
 	}
 	if (target->must_reconsider)
 		reconsider(target);
+	if (target->state == TARGET_IDENTIFYING)
+		return;
 
 	subscription_sweep(target);
 	if (target->state != TARGET_WATCHED || target->collector->options.depth == COLLECT_IDENTIFY)
@@ -240,7 +249,6 @@ static void advance(struct target *target)
 	else
 		stock_advance(target);
 	session_advance(target);
-	/* After the commands above, so that they see the runtime's start. */
 	resume(target);
 	request_advance(target);
 	report_trouble(target);
@@ -271,7 +279,6 @@ static void take_identity(struct target *target, const struct host_reply *reply)
 {
 	const struct host_identity *identity = &reply->identity;
 	struct process *process = &target->process;
-	process->uid = identity->uid;
 	process->runtime = identity->has_coreclr ? RUNTIME_CORECLR : RUNTIME_PITCHPIPE;
 	target_set_text(&process->name, identity->name);
 	target_set_text(&process->version, identity->version);
@@ -290,19 +297,36 @@ static void take_identity(struct target *target, const struct host_reply *reply)
 	target_wake(target, 0);
 }
 
-static struct target *target_new(struct collector *collector, const struct host_identity *identity)
+/* Each takes two descriptors. The rest are for commands and clients, which must get through even then. */
+static bool has_room_for_another(const struct collector *collector)
 {
-	int pidfd = (int)syscall(SYS_pidfd_open, identity->pid, 0);
+	struct rlimit limit;
+	errno = EMFILE;
+	return getrlimit(RLIMIT_NOFILE, &limit) != 0 ||
+	       2 * HASH_COUNT(collector->targets) < limit.rlim_cur / 2 + limit.rlim_cur / 4;
+}
+
+static struct target *target_new(struct collector *collector, const struct host_identity *identity,
+                                 bool is_of_first_scan)
+{
+	int pidfd = has_room_for_another(collector) ? (int)syscall(SYS_pidfd_open, identity->pid, 0) : -1;
 	if (pidfd < 0) {
-		if (errno != ESRCH)
+		if (collect_is_shortage(errno)) {
+			SCOPED_TEXT cause = collect_format("cannot watch process %d: %m", (int)identity->pid);
+			collector_note_shortage(collector, cause);
+			discovery_rescan_later(collector->discovery);
+		} else if (errno != ESRCH) {
 			collector_log(collector, COLLECT_WARNING, NULL, "cannot watch process %d: %m",
 			              (int)identity->pid);
+		}
 		return NULL;
 	}
 	struct target *target = collect_zeroed(sizeof(*target));
 	struct process *process = &target->process;
 	process->pid = identity->pid;
 	process->namespace_pid = identity->namespace_pid;
+	process->uid = identity->uid;
+	target->program = identity->program;
 	process->start_ticks = identity->start_ticks;
 	process->start_ns = procfs_start_ns(identity->start_ticks);
 	target_set_text(&process->totals_problem, "");
@@ -314,49 +338,33 @@ static struct target *target_new(struct collector *collector, const struct host_
 	target->exit =
 	        collect_allocated(event_new(collector->base, pidfd, EV_READ, on_exit_of_process, target));
 	event_add(target->exit, NULL);
-	target->is_of_first_scan = !collector->has_scanned;
+	target->is_of_first_scan = is_of_first_scan;
 	collector->unsettled += target->is_of_first_scan;
 	HASH_ADD_INT(collector->targets, process.pid, target);
 	return target;
 }
 
-struct target *target_inspect(struct collector *collector, pid_t pid, uint32_t flags)
+struct target *target_adopt(struct collector *collector, const struct host_reply *reply,
+                            bool is_of_first_scan)
 {
-	struct target *target = target_find(collector, pid);
-	if (target && target->has_socket)
-		return target;
-	struct host_reply reply;
-	collector_call(collector, HOST_INSPECT, flags, (struct host_caller){pid, 0}, &reply);
-	if (collector_was_hindered(&reply))
-		discovery_rescan_later(collector->discovery);
-	if (reply.error)
-		return target;
-	if (!target)
-		target = target_new(collector, &reply.identity);
-	if (target && target->process.start_ticks == reply.identity.start_ticks)
-		take_identity(target, &reply);
-	return target;
-}
-
-void target_dialled(struct collector *collector, struct host_caller caller)
-{
-	struct target *target = target_find(collector, caller.pid);
-	if (target && (target->is_ending || target->process.start_ticks != caller.start_ticks))
+	const struct host_identity *identity = &reply->identity;
+	struct target *target = target_find(collector, identity->pid);
+	struct host_process found = {identity->pid, identity->start_ticks, identity->program};
+	if (target && (target->is_ending || !host_process_equals(target_key(target), found))) {
 		finish(target);
-	target = target_inspect(collector, caller.pid, 0);
-	if (!target) {
-		resume_now(collector, caller);
-		return;
+		target = NULL;
 	}
-	target->is_waiting = true;
-	target->stock.dialled_ns = collect_now_ns();
-	target_wake(target, 0);
+	if (!target)
+		target = target_new(collector, identity, is_of_first_scan);
+	if (target && !target->has_socket)
+		take_identity(target, reply);
+	return target;
 }
 
 void target_free(struct target *target)
 {
-	if (target->is_waiting && !target->collector->options.keep_suspended)
-		resume_now(target->collector, target_key(target));
+	channel_cancel(&target->review);
+	channel_cancel(&target->stock.call);
 	HASH_DEL(target->collector->targets, target);
 	request_free_all(target);
 	subscription_free_all(target);

@@ -10,6 +10,8 @@
 #include "daemon/collect/collector.h"
 #include "daemon/collect/series.h"
 
+#define TARGET_STALLED "looking at it hangs in the kernel, as on a stalled mount"
+
 enum target_state {
 	TARGET_IDENTIFYING,
 	TARGET_WATCHED,
@@ -21,7 +23,10 @@ struct target {
 	struct collector *collector;
 	UT_hash_handle hh;
 	enum target_state state;
-	struct event *exit; /* on its pidfd */
+	uint64_t program; /* see struct host_process */
+	uint64_t owner_read_ns;
+	bool was_passed_over; /* discovery met its pid again, which may have been a successor */
+	struct event *exit;   /* on its pidfd */
 	struct event *alarm;
 	uint64_t alarm_ns; /* 0 while the alarm is not set */
 	bool is_ending;
@@ -37,8 +42,8 @@ struct target {
 	unsigned major_version; /* of a stock runtime; 0 if unknown */
 	struct link *links;
 	struct link *probe;
-	struct link *resume;
-	uint64_t resume_ns; /* not before this */
+	struct channel_call *review;
+	bool is_reviewed; /* since its last failure */
 
 	uint64_t retry_ns; /* nothing new is tried before this */
 	uint64_t back_off_ns;
@@ -57,6 +62,12 @@ struct target {
 		uint64_t latest_ns; /* by the agent's clock */
 	} agent;
 	struct {
+		struct channel_call *call; /* the reading under way */
+		uint32_t flags;            /* of that reading */
+		uint64_t started_ns;       /* of the latest reading */
+		uint64_t read_ns; /* when the latest that has been answered started; 0 before the first */
+		int hindrance;    /* an errno value, if trouble of our own spoiled that one */
+		bool owes_round;
 		struct host_totals totals;
 		uint64_t mappings_due_ns;
 		uint64_t dialled_ns; /* 0 unless it has dialled the reverse port */
@@ -69,15 +80,15 @@ static inline struct target *target_of(struct process *process)
 	return (struct target *)process;
 }
 
-static inline struct host_caller target_key(const struct target *target)
+static inline struct host_process target_key(const struct target *target)
 {
-	return (struct host_caller){target->process.pid, target->process.start_ticks};
+	return (struct host_process){target->process.pid, target->process.start_ticks, target->program};
 }
 
 struct target *target_find(const struct collector *collector, pid_t pid);
-/* Returns the pid's target, made now if it is a runtime; or NULL. */
-struct target *target_inspect(struct collector *collector, pid_t pid, uint32_t flags);
-void target_dialled(struct collector *collector, struct host_caller caller);
+/* Brings the pid's target in line with an inspection that found a runtime. NULL if none can be made. */
+struct target *target_adopt(struct collector *collector, const struct host_reply *reply,
+                            bool is_of_first_scan);
 /* Runs no callback. */
 void target_free(struct target *target);
 
@@ -111,7 +122,8 @@ struct builder agent_feed_request(unsigned interval_ms);
 /* Takes a packed Sample into the series. False if it is malformed. */
 bool agent_feed_take(struct target *target, struct cursor sample);
 
-/* stock.c: what is read of a stock runtime from outside. */
+/* stock.c: what is read of a process from outside. */
+void stock_read(struct target *target); /* unless a reading is under way; its answer wakes the target */
 void stock_sample(struct target *target);
 void stock_advance(struct target *target);
 bool stock_needs_fallback(const struct target *target);
@@ -119,6 +131,8 @@ bool stock_needs_fallback(const struct target *target);
 /* request.c: answers the requests that wait for nothing; with a cause, fails all of them. */
 void request_advance(struct target *target);
 void request_fail_all(struct target *target, const char *cause);
+/* Withdraws them, since the process has changed its user. They fail when it next wakes. */
+void request_disown_all(struct target *target);
 void request_free_all(struct target *target);
 
 #endif

@@ -72,6 +72,11 @@ void call_send(struct service_call *call, Pp__Reply *reply)
 {
 	if (call->state == CALL_OVER)
 		return;
+	if (call->target && !reply->error && !caller_may_see(&call->caller, call->target)) {
+		call_fail(call, PP__ERROR__CODE__DENIED, "process %d now belongs to another user",
+		          call->target->pid);
+		return;
+	}
 	reply->unix_ns = unix_ns_at(monotonic_now_ns());
 	call->on_reply(call->context, reply);
 	if (reply->last)
@@ -122,9 +127,9 @@ void call_fail(struct service_call *call, Pp__Error__Code code, const char *form
 	free(error.message);
 }
 
-bool caller_may_see(const struct caller *caller, const struct process *process)
+bool caller_may_see(const struct caller *caller, struct process *process)
 {
-	return process->user && (caller->sees_all || caller->uid == process->uid);
+	return process->user && (caller->sees_all || caller->uid == process_owner(process));
 }
 
 void call_send_list(struct service_call *call, bool last)

@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <utlist.h>
 
+#include "daemon/collect/procfs.h"
 #include "daemon/collect/support.h"
 #include "daemon/service/internal.h"
 
@@ -29,31 +29,36 @@ static void run_on(struct service_call *call, struct process *target)
 		command_start(call);
 }
 
-static bool is_target(const struct service_call *call, const struct process *process)
+static bool is_target(const struct service_call *call, struct process *process)
 {
 	const Pp__Request *request = call->request;
-	if (!caller_may_see(&call->caller, process))
-		return false;
-	if (request->pid)
-		return request->pid == (uint32_t)process->pid;
-	return !*request->name || strcmp(request->name, process->name) == 0;
+	bool matches = request->pid ? request->pid == (uint32_t)process->pid
+	                            : !*request->name || strcmp(request->name, process->name) == 0;
+	return matches && caller_may_see(&call->caller, process);
+}
+
+static void on_explained(void *context, const char *reason)
+{
+	struct service_call *call = context;
+	call->pending = NULL;
+	call_fail(call, PP__ERROR__CODE__NOT_FOUND, "pid %u: %s", call->request->pid, reason);
 }
 
 /* The owner of a pid is no secret, but whether another user's process holds a runtime is. */
 static void fail_not_found(struct service_call *call)
 {
 	const Pp__Request *request = call->request;
-	char path[32], reason[HOST_REASON_SIZE];
-	struct stat status;
-	snprintf(path, sizeof(path), "/proc/%u", request->pid);
+	struct procfs_owner owner;
 	if (!request->pid) {
 		call_fail(call, PP__ERROR__CODE__NOT_FOUND, "no process is named '%s'", request->name);
-	} else if (!call->caller.sees_all && stat(path, &status) == 0 && status.st_uid != call->caller.uid) {
+	} else if (!call->caller.sees_all && procfs_read_owner((pid_t)request->pid, &owner) &&
+	           owner.uid != call->caller.uid) {
 		call_fail(call, PP__ERROR__CODE__NOT_FOUND, "process %u belongs to another user",
 		          request->pid);
 	} else {
-		collector_explain(call->service->collector, (pid_t)request->pid, reason);
-		call_fail(call, PP__ERROR__CODE__NOT_FOUND, "pid %u: %s", request->pid, reason);
+		call->state = CALL_RUNNING;
+		call->pending =
+		        collector_explain(call->service->collector, (pid_t)request->pid, on_explained, call);
 	}
 }
 
@@ -137,6 +142,10 @@ static void start(struct service_call *call)
 		refuse_long_name(call);
 	else if (request_needs_authority(request) && !call->caller.may_act)
 		call_fail(call, PP__ERROR__CODE__DENIED, "this caller may only read counters");
+	else if (!request->pid && !call->service->discovers &&
+	         collector_statistics(call->service->collector)->shortages)
+		call_fail(call, PP__ERROR__CODE__FAILED,
+		          "cannot look at every process: out of descriptors or memory");
 	else if (request->verb == PP__REQUEST__VERB__LIST)
 		call_send_list(call, true);
 	else if (targeted)

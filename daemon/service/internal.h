@@ -74,7 +74,7 @@ static inline struct watched *watched_of(const struct process *process)
 void call_free(struct service_call *call);
 void call_wake_after(struct service_call *call, uint64_t delay_ms);
 void call_set_following(struct service_call *call, bool following);
-bool caller_may_see(const struct caller *caller, const struct process *process);
+bool caller_may_see(const struct caller *caller, struct process *process);
 /* These do nothing once the call is over, and a reply with `last` ends it. */
 void call_send(struct service_call *call, Pp__Reply *reply);
 void call_send_with_target(struct service_call *call, Pp__Reply *reply);

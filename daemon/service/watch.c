@@ -19,7 +19,7 @@ void watch_all(struct service_call *call)
 
 	size_t watchers = 0;
 	for (const struct service_call *other = call->service->calls; other; other = other->next)
-		watchers += other->state == CALL_RUNNING && !other->target;
+		watchers += other->state == CALL_RUNNING && !other->target && !other->pending;
 	uint64_t began_ns = work_clock_ns();
 	call_send_list(call, false);
 	uint64_t fair_ms = (work_clock_ns() - began_ns) * watchers * LIST_COST_FACTOR / NS_PER_MS;

@@ -213,11 +213,16 @@ static void dump(void)
 	emit("dump", fields);
 }
 
+static void on_explained(void *context, const char *reason)
+{
+	(void)context;
+	emit("unknown", json_pack("{ss}", "message", reason));
+}
+
 static void run(json_t *command)
 {
 	const char *name = text(command, "do");
 	struct process *process = collector ? collector_find(collector, integer(command, "pid")) : NULL;
-	char reason[HOST_REASON_SIZE];
 	if (strcmp(name, "start") == 0) {
 		start(command);
 	} else if (strcmp(name, "dump") == 0) {
@@ -225,8 +230,7 @@ static void run(json_t *command)
 	} else if (strcmp(name, "unsubscribe") == 0) {
 		collect_unsubscribe(slots[integer(command, "slot")]);
 	} else if (!process) {
-		collector_explain(collector, integer(command, "pid"), reason);
-		emit("unknown", json_pack("{ss}", "message", reason));
+		collector_explain(collector, integer(command, "pid"), on_explained, NULL);
 	} else if (strcmp(name, "subscribe") == 0) {
 		subscribe(process, command);
 	} else if (strcmp(name, "snapshot") == 0) {

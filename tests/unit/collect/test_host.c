@@ -75,10 +75,9 @@ static void only_listed_commands_pass(void **state)
 	(void)state;
 	for (unsigned command = 0; command <= UINT16_MAX; command++)
 		assert_int_equal(is_allowed(link_message((uint16_t)command, NULL, 0)),
-		                 command == IPC_PROCESS_INFO2 || command == IPC_RESUME_RUNTIME ||
-		                         command >> 8 == IPC_SET_AGENT);
-	struct builder two = link_message(IPC_RESUME_RUNTIME, NULL, 0);
-	ipc_write_message(&two, IPC_RESUME_RUNTIME, NULL);
+		                 command == IPC_PROCESS_INFO2 || command >> 8 == IPC_SET_AGENT);
+	struct builder two = link_message(IPC_PROCESS_INFO2, NULL, 0);
+	ipc_write_message(&two, IPC_PROCESS_INFO2, NULL);
 	assert_false(is_allowed(two));
 }
 
@@ -109,7 +108,8 @@ static void requests_are_not_trusted(void **state)
 	assert_int_equal(reply.error, EINVAL);
 
 	/* The pid is right, but it is now another process's. */
-	request = (struct host_request){.operation = HOST_READ_MAPPINGS, .pid = getpid(), .start_ticks = 1};
+	request =
+	        (struct host_request){.operation = HOST_READ, .process = {.pid = getpid(), .start_ticks = 1}};
 	host_serve(host, &request, &reply);
 	assert_int_equal(reply.error, ESRCH);
 	request.message_size = HOST_MESSAGE_SIZE + 1;
