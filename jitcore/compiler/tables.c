@@ -39,8 +39,8 @@ static void append_clauses(struct emitter *out)
 	const struct unit *unit = out->unit;
 
 	append(out, &unit->clause_count, sizeof(unit->clause_count));
-	for (const struct ir_clause *clause = unit->clauses; clause < unit->clauses + unit->clause_count;
-	     clause++) {
+	for (uint32_t i = 0; i < unit->clause_count; i++) {
+		const struct ir_clause *clause = &unit->clauses[i];
 		struct code_clause entry = {.kind = clause->kind,
 		                            .next = live_clause(unit, clause->next),
 		                            .caught = clause->caught};

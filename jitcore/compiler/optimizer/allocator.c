@@ -45,10 +45,12 @@ static void add_segment(struct allocator *allocator, vreg value, uint32_t start,
 {
 	struct segment **first = &allocator->intervals[value].segments;
 
+	unit_spend(allocator->unit, 1);
 	if (*first && (*first)->start <= end) {
 		(*first)->start = start;
 		return;
 	}
+	unit_spend(allocator->unit, COST_OF_INSTRUCTION / 4);
 	struct segment *segment = unit_take(allocator->unit, sizeof(*segment));
 	*segment = (struct segment){*first, start, end};
 	*first = segment;
@@ -117,14 +119,19 @@ static void build_block_intervals(struct allocator *allocator, struct block *blo
 
 static vreg representative(const struct allocator *allocator, vreg value)
 {
-	while (allocator->intervals[value].merged_into)
-		value = allocator->intervals[value].merged_into;
+	struct interval *intervals = allocator->intervals;
+
+	/* Each step also shortens the way for the next search. */
+	for (vreg next; (next = intervals[value].merged_into); value = next)
+		if (intervals[next].merged_into)
+			intervals[value].merged_into = intervals[next].merged_into;
 	return value;
 }
 
-static bool overlap(const struct segment *a, const struct segment *b)
+static bool overlap(struct unit *unit, const struct segment *a, const struct segment *b)
 {
 	while (a && b) {
+		unit_spend(unit, 2);
 		if (a->end <= b->start)
 			a = a->next;
 		else if (b->end <= a->start)
@@ -147,8 +154,10 @@ static struct segment *merged_segments(struct segment *a, struct segment *b)
 			last->end = segment->end;
 		else
 			last = last->next = segment;
+		if (!a != !b && (a ? a : b)->start != last->end)
+			break;
 	}
-	last->next = NULL;
+	last->next = a ? a : b;
 	return head.next;
 }
 
@@ -174,7 +183,7 @@ static void coalesce(struct allocator *allocator)
 
 		if (kept == lost || !kept ||
 		    allocator->unit->vregs[kept].type != allocator->unit->vregs[lost].type ||
-		    overlap(a->segments, b->segments))
+		    overlap(allocator->unit, a->segments, b->segments))
 			continue;
 		a->segments = merged_segments(a->segments, b->segments);
 		a->weight += b->weight - 2 * move->rank;

@@ -318,6 +318,7 @@ static bool is_below(struct values *values, struct place place, vreg index, stru
 	const struct block *join = values->of[index].block, *limit_block = values->of[limit.value].block;
 	if (ins->op != IR_PHI || !limit_block || limit_block == join || !dominates(limit_block, join))
 		return false;
+	unit_spend(values->unit, (uint64_t)ins->list->count * COST_OF_INSTRUCTION);
 	for (uint32_t i = 0; i < ins->list->count; i++)
 		if (!is_below(values, (struct place){join->flow->predecessors[i], NULL}, ins->list->items[i],
 		              limit, depth - 1))

@@ -40,8 +40,8 @@ static void order_blocks(struct graph *graph)
 	struct search search = {graph, unit_alloc(unit, unit->block_count),
 	                        unit_take(unit, unit->block_count * sizeof(struct visit))};
 
-	FOR_EACH_BLOCK(graph, block)
-		block->flow->order = UNREACHED;
+	for (uint32_t i = 0; i < graph->count; i++)
+		graph->blocks[i]->flow->order = UNREACHED;
 	graph->blocks = unit_take(unit, unit->block_count * sizeof(struct block *));
 	graph->count = 0;
 	search_from(&search, unit->first_block);
@@ -62,14 +62,18 @@ static void order_blocks(struct graph *graph)
 	}
 }
 
-/* NULL if they descend from different roots. */
-static struct block *common_dominator(struct block *a, struct block *b)
+/* NULL if they descend from different roots. `a` dominates each block that has been `passed` in this `walk`.
+ */
+static struct block *common_dominator(struct unit *unit, struct block *a, struct block *b, uint32_t *passed,
+                                      uint32_t walk)
 {
 	while (a && b && a != b) {
-		if (a->flow->order > b->flow->order)
-			a = a->flow->dominator;
-		else
-			b = b->flow->dominator;
+		unit_spend(unit, 1);
+		if (passed[b->flow->order] == walk)
+			return a;
+		struct block **later = a->flow->order > b->flow->order ? &a : &b;
+		passed[(*later)->flow->order] = walk;
+		*later = (*later)->flow->dominator;
 	}
 	return a == b ? a : NULL;
 }
@@ -77,6 +81,7 @@ static struct block *common_dominator(struct block *a, struct block *b)
 /* Cooper, Harvey and Kennedy's iteration. The first round ignores the edges that lead back. */
 static void find_dominators(struct graph *graph)
 {
+	uint32_t *passed = unit_alloc(graph->unit, graph->count * sizeof(*passed)), walk = 0;
 	bool has_changed = true;
 
 	for (bool is_first_round = true; has_changed; is_first_round = false) {
@@ -86,12 +91,16 @@ static void find_dominators(struct graph *graph)
 			struct block *dominator = NULL;
 			bool has_any = false;
 
+			walk++;
+			unit_spend(graph->unit, flow->predecessor_count);
 			for (uint32_t i = 0; i < flow->predecessor_count; i++) {
 				struct block *from = flow->predecessors[i];
 
 				if (is_first_round && from->flow->order >= flow->order)
 					continue;
-				dominator = has_any ? common_dominator(dominator, from) : from;
+				dominator =
+				        has_any ? common_dominator(graph->unit, dominator, from, passed, walk)
+				                : from;
 				has_any = true;
 			}
 			has_changed |= dominator != flow->dominator;

@@ -5,7 +5,8 @@ enum { MAX_JUMPS_FOLLOWED = 8, ALIGNED_LOOP_WEIGHT = 8 };
 
 struct layout {
 	struct unit *unit;
-	bool *is_placed; /* by id */
+	bool *is_placed;                 /* by id */
+	const struct block **last_asker; /* by id: a switch may have many edges to one block */
 };
 
 static void skip_empty_blocks(struct graph *graph)
@@ -34,6 +35,7 @@ static bool is_wanted_elsewhere(const struct layout *layout, const struct block 
 	for (uint32_t i = 0; i < join->flow->predecessor_count; i++) {
 		const struct block *other = join->flow->predecessors[i];
 
+		unit_spend(layout->unit, 1);
 		if (!layout->is_placed[other->id] && other->flow->order < join->flow->order &&
 		    !other->is_cold && other->weight >= block->weight / 2)
 			return true;
@@ -50,6 +52,9 @@ static struct block *best_successor(const struct layout *layout, const struct bl
 		struct block *next = block->successors[i];
 		float weight = edge_weight(block, i);
 
+		if (layout->last_asker[next->id] == block)
+			continue;
+		layout->last_asker[next->id] = block;
 		if (layout->is_placed[next->id] || next->is_cold != block->is_cold ||
 		    is_wanted_elsewhere(layout, block, next))
 			continue;
@@ -77,7 +82,8 @@ static void place_chain(struct layout *layout, struct block *block)
 void lay_out_blocks(struct graph *graph)
 {
 	struct unit *unit = graph->unit;
-	struct layout layout = {unit, unit_alloc(unit, unit->block_count)};
+	struct layout layout = {unit, unit_alloc(unit, unit->block_count),
+	                        unit_alloc(unit, unit->block_count * sizeof(struct block *))};
 
 	skip_empty_blocks(graph);
 	unit->last_block = NULL;

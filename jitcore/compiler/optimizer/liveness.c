@@ -47,6 +47,7 @@ static void summarize_block(struct graph *graph, struct block *block)
 void compute_liveness(struct graph *graph)
 {
 	index_crossing_vregs(graph);
+	unit_spend(graph->unit, 16 * (uint64_t)graph->count * graph->live_words);
 	FOR_EACH_BLOCK(graph, block)
 		summarize_block(graph, block);
 	for (uint64_t gained = 1; gained;) {
@@ -56,6 +57,7 @@ void compute_liveness(struct graph *graph)
 			uint64_t *in = block->flow->live_in, *out = block->flow->live_out,
 			         *defined = out + graph->live_words;
 
+			unit_spend(graph->unit, (uint64_t)graph->live_words * block->successor_count + 1);
 			for (uint32_t word = 0; word < graph->live_words; word++) {
 				for (uint32_t j = 0; j < block->successor_count; j++)
 					out[word] |= block->successors[j]->flow->live_in[word];

@@ -1,8 +1,11 @@
 /* Natural loops: a header, and the blocks that reach an edge back to it. */
 #include "jitcore/compiler/optimizer/optimizer.h"
 
+/* Several passes walk from a block out through its loops. */
+enum { MAX_LOOP_DEPTH = 64 };
+
 /* Inner loops have been found already, and are stepped over as a whole. */
-static void collect_body(struct loop *loop, struct block **pending, uint32_t count)
+static void collect_body(struct unit *unit, struct loop *loop, struct block **pending, uint32_t count)
 {
 	while (count) {
 		struct block *block = pending[--count];
@@ -14,6 +17,9 @@ static void collect_body(struct loop *loop, struct block **pending, uint32_t cou
 			continue;
 		if (outermost) {
 			outermost->parent = loop;
+			if (loop->height <= outermost->height &&
+			    (loop->height = outermost->height + 1) == MAX_LOOP_DEPTH)
+				unit_fail_too_complex(unit);
 			block = outermost->header;
 		} else {
 			block->flow->loop = loop;
@@ -46,7 +52,7 @@ void find_loops(struct graph *graph)
 		flow->loop->header = header;
 		if (count + 1 == flow->predecessor_count && entry->successor_count == 1)
 			flow->loop->preheader = entry;
-		collect_body(flow->loop, pending, count);
+		collect_body(graph->unit, flow->loop, pending, count);
 	}
 	FOR_EACH_BLOCK(graph, block) {
 		uint32_t clobbers = 0;

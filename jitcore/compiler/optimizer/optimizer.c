@@ -35,7 +35,7 @@ void optimize(struct unit *unit)
 	merge_blocks(&graph);
 	duplicate_tests(&graph);
 	add_edge_blocks(&graph);
-	demote_handler_variables(&graph);
+	demote_variables(&graph);
 
 	enter_ssa(&graph);
 	/* The first round settles the loops' PHIs and drops dead branches, which the second builds on. */

@@ -7,6 +7,7 @@ struct loop {
 	struct block *header;
 	struct block *preheader; /* the only way in, or NULL */
 	struct loop *parent;
+	uint32_t height;   /* how deep the loops inside it nest */
 	uint32_t clobbers; /* a set of memory classes */
 };
 
@@ -118,7 +119,7 @@ void compute_liveness(struct graph *graph);
 
 /* slots.c */
 void promote_slots(struct graph *graph);
-void demote_handler_variables(struct graph *graph);
+void demote_variables(struct graph *graph);
 
 /* ssa.c */
 void enter_ssa(struct graph *graph);

@@ -143,10 +143,34 @@ static void add_preheader(struct graph *graph, struct block *header)
 		if (dominates(header, from) && from->weight * INNER_LOOP_RATIO >= heaviest)
 			continue;
 		preheader->weight += from->weight;
+		unit_spend(graph->unit, from->successor_count);
 		redirect(from, header, preheader);
 	}
 	if (preheader->weight > header->weight)
 		preheader->weight = header->weight;
+}
+
+/* The last one that was split on the way to a join. */
+struct edge {
+	const struct block *from;
+	struct block *middle;
+};
+
+/* The cases of a switch that lead to one place share a block, which needs no PHI. */
+static void split_edges(struct graph *graph, struct block *from, struct edge *edges)
+{
+	for (uint32_t i = 0; i < from->successor_count; i++) {
+		struct block *join = from->successors[i];
+		struct edge *edge = &edges[join->flow->order];
+
+		if (join->flow->predecessor_count == 1)
+			continue;
+		if (edge->from != from || from->last->op != IR_SWITCH)
+			*edge = (struct edge){from, graph_new_jump(graph, join, 0)};
+		edge->middle->weight += edge_weight(from, i);
+		edge->middle->is_cold |= from->is_cold;
+		from->successors[i] = edge->middle;
+	}
 }
 
 /* Gives each loop a preheader, and each edge from a fork to a join a block, for facts and for PHIs' moves. */
@@ -156,12 +180,9 @@ void add_edge_blocks(struct graph *graph)
 		if (is_loop_header(block))
 			add_preheader(graph, block);
 	graph_build(graph);
+	struct edge *edges = unit_alloc(graph->unit, graph->count * sizeof(*edges));
 	FOR_EACH_BLOCK(graph, block)
-		for (uint32_t i = 0; i < block->successor_count && block->last->op != IR_JUMP; i++)
-			if (block->successors[i]->flow->predecessor_count > 1) {
-				block->successors[i] =
-				        graph_new_jump(graph, block->successors[i], edge_weight(block, i));
-				block->successors[i]->is_cold |= block->is_cold;
-			}
+		if (block->last->op != IR_JUMP)
+			split_edges(graph, block, edges);
 	graph_build(graph);
 }

@@ -1,7 +1,7 @@
 /* Moving values between slots and vregs. */
 #include "jitcore/compiler/optimizer/optimizer.h"
 
-enum { MAX_PIECES = 12 };
+enum { MAX_PIECES = 12, AFFORDABLE_EDGES = 16384, EDGES_PER_MENTION = 8, SPARED_VARIABLES = 16 };
 
 /* A part of a slot that is always accessed whole. */
 struct piece {
@@ -84,21 +84,93 @@ static struct ins *insert_access(struct unit *unit, struct block *block, struct 
 	return access;
 }
 
-/* A handler finds no register as it was, so what it may read is loaded and stored at each mention. */
-void demote_handler_variables(struct graph *graph)
+/* A handler finds no register as it was. */
+static void choose_handler_variables(struct graph *graph, uint32_t *slots)
 {
-	struct unit *unit = graph->unit;
-	uint32_t count = unit->vreg_count;
-
-	if (!unit->clause_count)
-		return;
-	uint32_t *slots = unit_alloc(unit, count * sizeof(*slots));
-	compute_liveness(graph);
 	FOR_EACH_BLOCK(graph, block)
 		if (block->first->op == IR_LANDING)
 			FOR_EACH_LIVE(graph, block->flow->live_in, variable)
 				if (!slots[variable])
-					slots[variable] = unit_new_slot(unit, sizeof(int64_t));
+					slots[variable] = unit_new_slot(graph->unit, sizeof(int64_t));
+}
+
+struct variable_use {
+	uint32_t edges; /* that it is live on */
+	uint32_t mentions;
+	float weight;
+};
+
+static void mention(struct variable_use *use, const struct block *block)
+{
+	use->mentions++;
+	use->weight += block->weight;
+}
+
+static bool is_idle(const struct variable_use *use)
+{
+	return use->edges > EDGES_PER_MENTION * use->mentions;
+}
+
+/* Returns how many edges the idle variables are live on, summed. */
+static uint64_t measure_uses(struct graph *graph, struct variable_use *uses)
+{
+	uint64_t idle_edges = 0;
+
+	FOR_EACH_BLOCK(graph, block) {
+		FOR_EACH_LIVE(graph, block->flow->live_in, variable)
+			uses[variable].edges += block->flow->predecessor_count;
+		FOR_EACH_INS(block, ins) {
+			FOR_EACH_OPERAND(ins, operand) {
+				mention(&uses[*operand], block);
+			}
+			FOR_EACH_RESULT(ins, result)
+				mention(&uses[*result], block);
+		}
+	}
+	for (vreg variable = 1; variable < graph->unit->vreg_count; variable++)
+		idle_edges += is_idle(&uses[variable]) ? uses[variable].edges : 0;
+	return idle_edges;
+}
+
+/*
+ * Each edge that a variable is live on may cost a PHI's operand, a move and a live range. Where there are far
+ * more such variables than registers, those that are seldom used go to the frame now, where they would end
+ * up.
+ */
+static void choose_idle_variables(struct graph *graph, uint32_t *slots)
+{
+	struct unit *unit = graph->unit;
+	struct variable_use *uses = unit_alloc(unit, unit->vreg_count * sizeof(*uses));
+
+	if (measure_uses(graph, uses) <= AFFORDABLE_EDGES + (uint64_t)SPARED_VARIABLES * graph->count)
+		return;
+	for (unsigned spared = 0; spared < SPARED_VARIABLES; spared++) {
+		struct variable_use *busiest = uses;
+
+		for (struct variable_use *use = uses; use < uses + unit->vreg_count; use++)
+			if (is_idle(use) && use->weight > busiest->weight)
+				busiest = use;
+		busiest->edges = 0;
+	}
+	for (vreg variable = 1; variable < unit->vreg_count; variable++)
+		if (is_idle(&uses[variable]) && !slots[variable])
+			slots[variable] = unit_new_slot(unit, sizeof(int64_t));
+}
+
+/* The chosen ones are loaded and stored at each mention. */
+void demote_variables(struct graph *graph)
+{
+	struct unit *unit = graph->unit;
+	uint32_t count = unit->vreg_count;
+	bool is_large = (uint64_t)count * graph->count > AFFORDABLE_EDGES;
+
+	if (!unit->clause_count && !is_large)
+		return;
+	uint32_t *slots = unit_alloc(unit, count * sizeof(*slots));
+	compute_liveness(graph);
+	choose_handler_variables(graph, slots);
+	if (is_large)
+		choose_idle_variables(graph, slots);
 	FOR_EACH_BLOCK(graph, block)
 		FOR_EACH_INS(block, ins) {
 			FOR_EACH_OPERAND(ins, operand) {

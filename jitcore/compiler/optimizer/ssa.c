@@ -28,6 +28,7 @@ static struct block_list **dominance_frontiers(struct graph *graph)
 
 				if (*frontier && (*frontier)->block == join)
 					break;
+				unit_spend(graph->unit, COST_OF_INSTRUCTION / 4);
 				prepend(graph->unit, frontier, join, 0);
 			}
 	return frontiers;
@@ -48,6 +49,7 @@ static void insert_phi(struct unit *unit, struct block *block, vreg variable)
 {
 	struct ins *phi = unit_new_ins(unit, IR_PHI, unit->vregs[variable].type);
 
+	unit_spend(unit, (uint64_t)block->flow->predecessor_count * 2 * COST_OF_INSTRUCTION);
 	phi->result = variable;
 	phi->constant = variable; /* until it has been renamed */
 	phi->list = unit_new_list(unit, block->flow->predecessor_count);
@@ -74,6 +76,7 @@ static void place_phis(struct graph *graph)
 			for (definers[bit] = definers[bit]->next; frontier; frontier = frontier->next) {
 				struct flow *flow = frontier->block->flow;
 
+				unit_spend(unit, 1);
 				if (has_phi_for[flow->order] == bit + 1 || !bit_is_set(flow->live_in, bit))
 					continue;
 				has_phi_for[flow->order] = bit + 1;
@@ -92,7 +95,8 @@ static vreg current_name(struct block_list **names, vreg variable, const struct 
 	return names[variable]->name;
 }
 
-static void rename_block(struct unit *unit, struct block_list **names, struct block *block)
+/* `index` is the block's place among its successor's predecessors. */
+static void rename_block(struct unit *unit, struct block_list **names, struct block *block, uint32_t index)
 {
 	FOR_EACH_INS(block, ins) {
 		if (ins->op != IR_PHI) {
@@ -111,11 +115,7 @@ static void rename_block(struct unit *unit, struct block_list **names, struct bl
 	/* Only a block with one successor leads to a join. */
 	if (block->successor_count != 1)
 		return;
-	struct block *join = block->successors[0];
-	uint32_t index = 0;
-	while (join->flow->predecessors[index] != block)
-		index++;
-	for (struct ins *phi = join->first; phi->op == IR_PHI; phi = phi->next)
+	for (struct ins *phi = block->successors[0]->first; phi->op == IR_PHI; phi = phi->next)
 		phi->list->items[index] = current_name(names, (vreg)phi->constant, block);
 }
 
@@ -129,10 +129,14 @@ void enter_ssa(struct graph *graph)
 	place_phis(graph);
 
 	struct block_list **names = unit_alloc(unit, unit->vreg_count * sizeof(struct block_list *));
-	FOR_EACH_BLOCK(graph, block)
+	uint32_t *indices = unit_alloc(unit, graph->count * sizeof(*indices));
+	FOR_EACH_BLOCK(graph, block) {
 		preorder[block->flow->preorder] = block;
+		for (uint32_t i = 0; i < block->flow->predecessor_count; i++)
+			indices[block->flow->predecessors[i]->flow->preorder] = i;
+	}
 	for (uint32_t i = 0; i < graph->count; i++)
-		rename_block(unit, names, preorder[i]);
+		rename_block(unit, names, preorder[i], indices[i]);
 }
 
 /* Each PHI goes through a vreg of its own, which keeps the moves independent. The allocator merges them. */
