@@ -53,9 +53,9 @@ void audit_reply(struct audit *audit, const Pp__Reply *reply)
 		         reply->pitch->unresponsive_thread);
 	else if (reply->pitch)
 		snprintf(outcome, sizeof(outcome),
-		         "%" PRIu64 " methods and %" PRIu64 " bytes pitched from '%s'",
+		         "%" PRIu64 " methods and %" PRIu64 " bytes pitched from '%s' (%u)",
 		         reply->pitch->methods_pitched, reply->pitch->bytes_pitched,
-		         reply->processes[0]->name);
+		         reply->processes[0]->name, reply->processes[0]->pid);
 	else if (reply->budget)
 		snprintf(outcome, sizeof(outcome), "changed from %" PRIu64 " bytes",
 		         reply->budget->previous_bytes);

@@ -15,6 +15,7 @@
 #include "daemon/listen.h"
 #include "daemon/log.h"
 #include "daemon/log_queue.h"
+#include "daemon/patterns.h"
 #include "daemon/service/endpoint.h"
 #include "daemon/tracked.h"
 

@@ -5,9 +5,8 @@
 #include <obstack.h>
 #include <stdio.h>
 
+#include "daemon/arguments.h"
 #include "daemon/collect/collect.h"
-
-enum { CONFIG_ERROR_SIZE = 640, SETTINGS_MAX = 40 };
 
 struct text_list {
 	const char *text;
@@ -67,30 +66,12 @@ struct config {
 	} otlp;
 };
 
-enum daemon_action { ACTION_RUN, ACTION_CHECK_CONFIG, ACTION_HELP, ACTION_VERSION };
-
-/* What the command line says. It borrows from argv. */
-struct arguments {
-	enum daemon_action action;
-	const char *config_path;
-	const char *values[SETTINGS_MAX]; /* by row of the table of settings */
-};
-
-bool arguments_parse(struct arguments *arguments, int argc, char **argv, char error[CONFIG_ERROR_SIZE]);
-/* NULL if none was named and the default one does not exist. */
-const char *arguments_config_path(const struct arguments *arguments);
-void arguments_print_help(FILE *out);
-
 /* Reads `copy`, if that is not NULL, in place of the file. Returns NULL and the cause, with its line. */
 struct config *config_load(const struct arguments *arguments, const char *copy,
                            char error[CONFIG_ERROR_SIZE]);
 void config_free(struct config *config);
 /* Every setting in force, in the file's syntax. Headers may be secret, and are left out. */
 void config_print(const struct config *config, FILE *out);
-
-/* A pattern is a glob on the name, or on what follows "unit:", "container:", "uid:" or "runtime:". */
-bool pattern_matches(const char *pattern, const struct process *process);
-bool config_watches(const struct config *config, const struct process *process);
 
 /* The files that a configuration is or names. The privileged part reads them for the rest. */
 enum config_file {

@@ -5,6 +5,7 @@
 #include <utlist.h>
 
 #include "daemon/log.h"
+#include "daemon/patterns.h"
 #include "daemon/service/convert.h"
 #include "daemon/service/service.h"
 

@@ -70,13 +70,12 @@ static int load(struct probes *probes, struct probe_reply *reply)
 	}
 	suspension_bpf__destroy(programs);
 	if (error == EPERM)
-		return refuse(reply, "it needs CAP_BPF and CAP_PERFMON (and CAP_SYS_ADMIN before Linux 6.6)");
+		return refuse(reply, "it needs CAP_BPF and CAP_PERFMON");
 	return refuse(reply, "it needs Linux 5.15 or later, and this kernel refused the programs: %s",
 	              strerror(error));
 }
 
-/* BPF_LINK_CREATE for all sites at once, which unlike a perf event needs no CAP_SYS_ADMIN. */
-static int link_all_sites(const struct probes *probes, const char *path, pid_t pid, const struct sites *sites)
+static int create_link(const struct probes *probes, const char *path, pid_t pid, const struct sites *sites)
 {
 	struct {
 		uint32_t program, target, attach_type, flags;
@@ -93,6 +92,20 @@ static int link_all_sites(const struct probes *probes, const char *path, pid_t p
 	        .pid = pid,
 	};
 	return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attributes, sizeof(attributes));
+}
+
+/*
+ * One link for all sites, which unlike a perf event needs no CAP_SYS_ADMIN. Fails with EINVAL on a kernel
+ * that has no such links, and on one whose links fire only on a process's first thread. The change in 6.10
+ * that mended that, and was backported, also made a negative pid invalid.
+ */
+static int link_all_sites(const struct probes *probes, const char *path, pid_t pid, const struct sites *sites)
+{
+	if (create_link(probes, path, -1, sites) < 0 && errno == ESRCH) {
+		errno = EINVAL;
+		return -1;
+	}
+	return create_link(probes, path, pid, sites);
 }
 
 static bool link_each_site(const struct probes *probes, const char *path, const struct sites *sites,
@@ -159,7 +172,7 @@ static int attach_to_agent(const struct probes *probes, struct attachment *attac
 	    (errno == EINVAL && link_each_site(probes, path, &search.sites, attachment)))
 		return -1;
 	return refuse(reply, "its probes cannot be attached: %m%s",
-	              errno == EACCES || errno == EPERM ? " (before Linux 6.6 that needs CAP_SYS_ADMIN)"
+	              errno == EACCES || errno == EPERM ? " (before Linux 6.10 that may need CAP_SYS_ADMIN)"
 	                                                : "");
 }
 

@@ -2,9 +2,11 @@
 import configparser
 import os
 import re
+import resource
 import shutil
 import signal
 import socket
+import time
 from pathlib import Path
 
 import pytest
@@ -66,6 +68,7 @@ def test_a_bad_file_names_its_line_and_the_cause(sandbox):
             (CLEAN + "endpoint = localhost:4318\n", ":10: endpoint: "),
             (CLEAN + "headers = " + "x" * 9000, ":10: the line is longer"),
             (CLEAN.encode("utf-16"), ":1: the file is not UTF-8"),
+            (CLEAN.replace("a*", "Café").encode("cp1252"), ":5: 'Caf\ufffd' is not UTF-8"),
             (CLEAN.replace("\n", "\r"), ":1: lines end with a lone carriage return"),
             ("[http]\ntls-key = key.pem", "go together"),
             ("[http]\ntoken-file = absent", "absent: No such file"),
@@ -78,7 +81,7 @@ def test_every_option_and_setting_is_documented(sandbox):
     manual = (ROOT / "daemon" / "pitchpiped.8").read_text().replace("\\-", "-")
     options = re.findall(r"--[a-z-]+", sandbox.run(program("pitchpiped"), "--help").stdout)
     assert len(options) > 10 and [each for each in options if each not in manual] == []
-    keys = re.findall(r'\{"[a-z]+", "([a-z-]+)", [A-Z]+,', (ROOT / "daemon" / "settings.c").read_text())
+    keys = re.findall(r'\{"[a-z]+", "([a-z-]+)", [A-Z]+,', (ROOT / "daemon" / "setting_table.c").read_text())
     page = (ROOT / "docs" / "configuration.md").read_text()
     assert len(keys) > 30 and [key for key in keys if f"`{key}`" not in page or key not in manual] == []
 
@@ -181,6 +184,13 @@ def test_with_the_units_capabilities_and_protocols_it_watches_other_users(sandbo
     assert daemon.stop() == 0 and sandbox.socket.exists(), "the socket is systemd's"
 
 
+def test_a_passed_socket_that_it_cannot_serve_is_an_error(sandbox):
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as datagrams:
+        daemon = sandbox.start("sh", "-c", 'LISTEN_PID=$$ exec "$0" --listen off 3<&0', program("pitchpiped"),
+                               stdin=datagrams, env={"LISTEN_FDS": "1"})
+    assert daemon.wait(PATIENCE) == 1 and "one ListenStream= with a path" in daemon.error_output()
+
+
 def test_systemd_accepts_the_units(sandbox, require):
     require(shutil.which("systemd-analyze"), "systemd")
     service = sandbox.dir / "pitchpiped.service"
@@ -190,18 +200,19 @@ def test_systemd_accepts_the_units(sandbox, require):
     assert "pitchpiped" not in result.stdout + result.stderr
 
 
-@as_root
 def test_running_out_of_descriptors_passes(sandbox):
-    url = f"127.0.0.1:{free_port()}"
-    daemon = sandbox.start("prlimit", "--nofile=40", program("pitchpiped"), "--listen", url)
-    daemon.wait_for_output("is ready")
-    connections = [socket.create_connection(("127.0.0.1", int(url.partition(":")[2]))) for _ in range(50)]
-    daemon.wait_for_output("Too many open files")
-    agent = start_agent(sandbox, "late")
-    for connection in connections:
-        connection.close()
-    wait_for(lambda: [each["pid"] for each in fetch(url, "/api/v1/processes").json()] == [agent.pid])
-    assert daemon.error_output().count("\n") < 100, "it must rest rather than spin"
+    daemon = Daemon(sandbox, *["--user", "root"] * (os.geteuid() == 0))  # Only its own user may set its limits.
+    daemon.process.wait_for_output("is ready")
+    limits = resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+    began = time.monotonic()
+    with daemon.connect(b"GET /healthz HTTP/1.0\r\n\r\n") as waiting:
+        daemon.process.wait_for_output("Too many open files")
+        agent = start_agent(sandbox, "late")
+        resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, limits)
+        assert b" 200 " in waiting.recv(99)
+    daemon.wait_for_processes(agent.pid)
+    assert daemon.health("accept_failures") <= 2 + 20 * (time.monotonic() - began), "it must rest rather than spin"
 
 
 @as_root

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from daemon_client import AUTHORIZED, Daemon, control_request, write_token
 from harness import BUILD, program, wait_for
 from stock_dotnet import runtime
 from suspender import MANNERS, Suspender, bpf_obstacle, compile_c, only_child
@@ -102,6 +103,22 @@ def test_counts_and_durations_agree_with_the_agents_own(sandbox):
 
 
 @needs_bpf
+def test_over_http_a_late_threads_method_needs_the_token(sandbox):
+    daemon = Daemon(sandbox, "--token-file", write_token(sandbox))
+    suspender = start_suspender(sandbox, next(iter(MANNERS)), 5)
+    await_tracing(sandbox, suspender.pid)
+    path = f"/api/v1/processes/{suspender.pid}"
+    request = control_request(7, suspender.pid, b"\x58\x01")
+    with daemon.connect(b"POST /api/v1/call HTTP/1.0\r\nContent-Length: %d\r\n\r\n" % len(request) + request) as stream:
+        followed = stream.recv(9999)
+        wait_for(lambda: suspender.collect(5) or b"Dawdle" in daemon.fetch(path, headers=AUTHORIZED).body, "a name")
+        assert b"straggler" in (anonymous := daemon.fetch(path).body) and b"Dawdle" not in anonymous
+        suspender.process.kill()
+        followed += stream.makefile("rb").read()
+    assert b"straggler" in followed and b"Dawdle" not in followed
+
+
+@needs_bpf
 @pytest.mark.parametrize("manner", MANNERS)
 @pytest.mark.parametrize("kind, share", [("agent", 0.99), ("stock", 0.9)])
 def test_a_straggler_is_named_with_its_cause(sandbox, require, kind, share, manner):
@@ -168,8 +185,9 @@ def test_a_daemon_in_a_pid_namespace_gives_that_namespaces_ids(sandbox):
 
 
 @needs_bpf
-def test_before_linux_6_6_each_probe_is_a_perf_event(sandbox):
-    daemon = sandbox.start_daemon(env={"LD_PRELOAD": str(compile_c(sandbox, "old_kernel", "-shared"))})
+@pytest.mark.parametrize("flags", [(), ("-DFIRST_THREAD_ONLY",)], ids=["6.1", "6.8"])
+def test_on_an_older_kernel_each_probe_is_a_perf_event(sandbox, flags):
+    daemon = sandbox.start_daemon(env={"LD_PRELOAD": str(compile_c(sandbox, "old_kernel", "-shared", *flags))})
     suspender = start_suspender(sandbox)
     await_tracing(sandbox, suspender.pid)
     suspender.collect(10)
