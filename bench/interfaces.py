@@ -18,7 +18,6 @@ from typing import Optional
 
 from support import Sandbox, compile_text, heading, program, seconds, wait_for
 
-from agent_client import counters_of
 from daemon_client import AUTHORIZED, WORKER, Daemon, write_token
 from decode_speed import record
 from harness import Environment, Word
@@ -223,7 +222,7 @@ def traces(scene: Scene, size: int) -> str:
             return (box.dir / "trace.nettrace").stat().st_size > size
 
         meters = ("System.Diagnostics.Metrics", 2, 4, "SessionId=bench;Metrics=Demo.Meter;RefreshInterval=0.1")
-        path = record(box, target, [("Demo-Target", 0, 5, ""), counters_of("System.Runtime", 0.005), meters],
+        path = record(box, target, [("Demo-Target", 0, 5, ""), meters],
                       lambda: wait_for(flood, "a long trace", timeout=600))
         target.process.kill_group()
     for words in "decode", "decode --format jsonl":

@@ -25,22 +25,16 @@ static void remove_folder(void)
 	rmdir(folder);
 }
 
-const char *launch_folder(void)
+const char *launch_port(void)
 {
-	if (folder)
-		return folder;
+	if (port)
+		return port;
 	const char *parent = environment("TMPDIR", "/tmp");
 	folder = text_printf("%s/pitchpipe-XXXXXX", parent);
 	if (!mkdtemp(folder))
 		die(EXIT_REFUSED, "cannot make a folder in %s: %s", parent, strerror(errno));
 	port = text_printf("%s/port", folder);
 	atexit(remove_folder);
-	return folder;
-}
-
-const char *launch_port(void)
-{
-	launch_folder();
 	return port;
 }
 

@@ -4,8 +4,7 @@
 
 #include <stdbool.h>
 
-/* An empty folder that only we can enter. It is removed at exit, with the port in it. */
-const char *launch_folder(void);
+/* A path in a folder that only we can enter. Both are removed at exit. */
 const char *launch_port(void);
 
 enum child_output { CHILD_OUTPUT_KEPT, CHILD_OUTPUT_TO_STDERR, CHILD_OUTPUT_DROPPED };

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -31,9 +32,8 @@ static uint32_t socket_owner(const char *path)
 static struct link *by_own_socket(const struct link_call *call, Pp__Request *request, const char *path)
 {
 	static const char prefix[] = "dotnet-diagnostic-";
-	static char *real; /* The link borrows it. */
-	free(real);
-	if (!(real = realpath(path, NULL)))
+	char real[PATH_MAX];
+	if (!realpath(path, real))
 		die(EXIT_REFUSED, "cannot connect to %s: %s", path, strerror(errno));
 	if (strncmp(strrchr(real, '/') + 1, prefix, strlen(prefix)) != 0)
 		die(EXIT_BAD_ARGUMENT,
@@ -50,9 +50,9 @@ struct link *route_open(const struct link_call *call, Pp__Request *request)
 	if (options->connects_to_port)
 		return by_own_socket(call, request, options->diagnostic_port);
 	if (options->diagnostic_port || options->command) {
-		/* With an empty scan directory, only what dials the port is seen. */
+		/* With a scan directory that can hold no socket, only what dials the port is seen. */
 		request->await_target = true;
-		struct link *link = attach(call, launch_folder(),
+		struct link *link = attach(call, "/proc/self",
 		                           options->command ? launch_port() : options->diagnostic_port);
 		if (options->diagnostic_port)
 			notice("waiting for a runtime started with DOTNET_DiagnosticPorts=%s",

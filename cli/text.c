@@ -17,9 +17,15 @@ struct scale {
 
 char *text_digits(char *end, uint64_t value)
 {
-	do
-		*--end = (char)('0' + value % 10);
-	while (value /= 10);
+	/* Two at a time, since each division has to wait for the one before it. */
+	for (; value >= 100; value /= 100) {
+		unsigned pair = (unsigned)(value % 100);
+		*--end = (char)('0' + pair % 10);
+		*--end = (char)('0' + pair / 10);
+	}
+	*--end = (char)('0' + value % 10);
+	if (value >= 10)
+		*--end = (char)('0' + value / 10);
 	return end;
 }
 

@@ -25,6 +25,8 @@ struct decoder {
 	struct nettrace_reader *reader;
 	struct builder out;
 	struct builder scratch;
+	const struct nettrace_event_type *last_type;
+	struct builder last_type_text;
 	char closers[2 * NETTRACE_MAX_NESTING + 2]; /* of the open objects and arrays */
 	size_t depth;
 	bool needs_comma;
@@ -202,20 +204,48 @@ static void put_fields(struct decoder *decoder, const struct nettrace_event *eve
 	put(decoder, decoder->depth ? "}" : fits && !event->size ? "{}" : "null");
 }
 
+static void spell_type(struct decoder *decoder, const struct nettrace_event_type *type)
+{
+	if (decoder->format == FORMAT_JSONL) {
+		put(decoder, ",\"provider\":");
+		put_string(decoder, type->provider);
+		put(decoder, ",\"id\":");
+		put_unsigned(decoder, type->id);
+		put(decoder, ",\"version\":");
+		put_unsigned(decoder, type->version);
+		put(decoder, ",\"name\":");
+		put_string(decoder, type->name);
+		return;
+	}
+	text_add_disarmed_then(&decoder->out, type->provider, ' ');
+	put_unsigned(decoder, type->id);
+	put(decoder, " ");
+	if (*type->name)
+		text_add_disarmed_then(&decoder->out, type->name, ' ');
+}
+
+/* Events come in runs of one type, so the last one's text is kept. */
+static void put_type(struct decoder *decoder, const struct nettrace_event_type *type)
+{
+	struct builder *kept = &decoder->last_type_text;
+	if (type == decoder->last_type && !kept->failed) {
+		put_bytes(decoder, (const char *)kept->data, kept->size);
+		return;
+	}
+	size_t start = decoder->out.size;
+	spell_type(decoder, type);
+	decoder->last_type = type;
+	kept->size = 0;
+	builder_bytes(kept, decoder->out.data + start, decoder->out.size - start);
+}
+
 static void put_json_header(struct decoder *decoder, const struct nettrace_event *event)
 {
 	put(decoder, "{\"ts\":");
 	put_unsigned(decoder, event->timestamp);
 	put(decoder, ",\"tid\":");
 	put_unsigned(decoder, event->thread_id);
-	put(decoder, ",\"provider\":");
-	put_string(decoder, event->type->provider);
-	put(decoder, ",\"id\":");
-	put_unsigned(decoder, event->type->id);
-	put(decoder, ",\"version\":");
-	put_unsigned(decoder, event->type->version);
-	put(decoder, ",\"name\":");
-	put_string(decoder, event->type->name);
+	put_type(decoder, event->type);
 	put(decoder, ",\"size\":");
 	put_unsigned(decoder, event->size);
 	put(decoder, ",\"fields\":");
@@ -236,11 +266,7 @@ static void put_text_header(struct decoder *decoder, const struct nettrace_event
 	put(decoder, " ");
 	put_padded(decoder, event->thread_id, 7, ' ');
 	put(decoder, " ");
-	text_add_disarmed_then(&decoder->out, event->type->provider, ' ');
-	put_unsigned(decoder, event->type->id);
-	put(decoder, " ");
-	if (*event->type->name)
-		text_add_disarmed_then(&decoder->out, event->type->name, ' ');
+	put_type(decoder, event->type);
 }
 
 static void on_event(void *context, const struct nettrace_event *event)
@@ -285,6 +311,7 @@ int verb_decode(const struct options *options)
 	nettrace_reader_free(decoder.reader);
 	builder_fini(&decoder.out);
 	builder_fini(&decoder.scratch);
+	builder_fini(&decoder.last_type_text);
 	close(file);
 	return 0;
 }

@@ -23,6 +23,9 @@ static _Noreturn void become_tool(char **argv)
 void profile_hand_over(char **argv)
 {
 	const char *action = argv[1] ? argv[1] : "";
+	for (char **word = argv; *word; word++)
+		if (!strcmp(*word, "--help") || !strcmp(*word, "-h"))
+			return;
 	if (!strcmp(action, "show") || !strcmp(action, "merge") || !strcmp(action, "compact"))
 		become_tool(argv);
 }
@@ -45,7 +48,8 @@ static void save(struct page *page, const Pp__Reply *reply, const struct options
 int verb_profile(const struct options *options)
 {
 	if (!options->operand || strcmp(options->operand, "save") != 0 || !options->output)
-		die(EXIT_BAD_ARGUMENT, "expected 'pitchpipe profile save -p PID -o FILE'");
+		die(EXIT_BAD_ARGUMENT,
+		    "expected 'pitchpipe profile save -p PID -o FILE', or show, merge or compact");
 	if (!strcmp(options->output, "-") && isatty(STDOUT_FILENO))
 		die(EXIT_BAD_ARGUMENT, "a profile is binary and is not written to a terminal");
 	return client_report(options, request_for(PP__REQUEST__VERB__PROFILE), save);

@@ -19,7 +19,7 @@
 	X(pauses, FOR_LINK | FOR_TARGET | FOR_PAUSES, "text|json|jsonl", "",                           \
 	  "Show how long threads took to stop, and which was late")                                    \
 	X(profile, FOR_LINK | FOR_TARGET | FOR_OUTPUT, "",                                             \
-	  "save | show FILE | merge -o OUT FILE... | compact -o OUT FILE",                             \
+	  "save | show [--format json] FILE | merge -o OUT FILE... | compact -o OUT FILE",             \
 	  "Save a process's profile, or work on profile files")                                        \
 	X(decode, 0, "text|jsonl", "FILE.nettrace", "Print the events of a trace file")
 

@@ -245,10 +245,13 @@ def test_decode_prints_what_a_cut_trace_holds_and_says_so(sandbox):
 def test_the_manual_covers_every_verb_and_option(sandbox):
     verbs = re.findall(r"^  (\w+) ", sandbox.client("--help").stdout, re.M)
     options = {option for verb in verbs for option in re.findall(r" (--[\w-]+)", sandbox.client(verb, "-h").stdout)}
+    assert sandbox.client("profile", "merge", "--help").stdout == sandbox.client("help", "profile").stdout
     assert len(verbs) >= 11 and len(options) >= 20
     for manual in ("docs/commands.md", "cli/pitchpipe.1"):
         text = (ROOT / manual).read_text().replace("\\-", "-")
         assert [word for word in [*verbs, *options] if word not in text] == [], manual
+        unlisted = {"--help", "--pid", "--dport", "--dsrouter", "--gc-events"}  # The last is the daemon's.
+        assert set(re.findall(r"--[a-z][\w-]+", text)) - options <= unlisted, manual
 
 
 def test_completion_offers_verbs_options_and_targets(sandbox):
@@ -261,6 +264,9 @@ def test_completion_offers_verbs_options_and_targets(sandbox):
     assert complete("m") == ["monitor", "methods"]
     assert complete("pitch", "--dr") == ["--dry-run"]
     assert complete("collect", "--format", "js") == ["json", "jsonl"]
+    assert complete("profile", "s") == ["save", "show"]
+    assert complete("top", "--sort", "r") == ["runtime", "rss", "rate"]
+    assert complete("methods", "--sort", "ti") == ["time", "tier"]
     assert complete("pitch", "-p", "") == [str(example.pid)]
 
 
@@ -274,7 +280,7 @@ def test_a_runtime_that_dials_the_port_is_watched(sandbox):
     assert re.search(r"^[\d:]+  Example.Queue  jobs-waiting +\d", monitor.output(), re.M)
 
 
-def test_text_from_a_process_stays_text(sandbox, require):
+def test_a_german_target_gives_a_decimal_point_and_safe_text(sandbox, require):
     source = sandbox.dir / "Odd.cs"
     source.write_text(r"""
         using System.Diagnostics.Tracing;
