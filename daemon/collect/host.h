@@ -34,6 +34,7 @@ enum host_flag {
 	HOST_SEARCH_MAPS = 1,   /* inspect: without a socket, look for a runtime among the mappings */
 	HOST_WITH_TOTALS = 2,   /* read: the three JIT totals of a CoreCLR, from its memory */
 	HOST_WITH_MAPPINGS = 4, /* read: size and number of its JIT code mappings */
+	HOST_WITH_SESSIONS = 8, /* read: whether it has EventPipe sessions, which shows from .NET 8 */
 };
 
 /* Names one program in one process: not a later process with its pid, and not what it becomes by exec. */
@@ -71,6 +72,7 @@ struct host_identity {
 	uid_t uid; /* effective */
 	uint64_t start_ticks;
 	uint64_t program;
+	int64_t clock_offset_ns; /* of a CoreCLR's CLOCK_MONOTONIC from ours */
 	bool has_coreclr;
 	bool name_is_certain; /* otherwise it is a guess from the command line */
 	bool reachable;       /* if not, the reply's reason says why */
@@ -98,6 +100,7 @@ struct host_figures {
 	uint64_t resident_bytes;
 	struct host_totals totals;
 	struct host_mappings mappings;
+	bool has_sessions;
 };
 
 struct host_reply {

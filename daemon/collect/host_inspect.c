@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #define FRAMEWORK_FOLDER "/Microsoft.NETCore.App/"
+/* The name of the diagnostics server's thread, and of one more for each session. */
+#define EVENTPIPE_THREAD ".NET EventPipe"
 
 /* A runtime loads early, so threads that start later are no reason to read a process's mappings again. */
 #define STARTING_NS (30 * NS_PER_SECOND)
@@ -126,6 +128,8 @@ int host_inspect(struct host *host, const struct host_subject *subject, const st
 	bool readable = procfs_each_mapping(subject->dir, note_runtime, identity);
 	if (host_describe(subject, identity) && !readable)
 		identity->has_coreclr = true;
+	if (identity->has_coreclr)
+		identity->clock_offset_ns = procfs_read_clocks(subject->dir).monotonic_ns;
 	identity->reachable = has_dialled || may_connect(socket_handle);
 	if (!identity->reachable)
 		explain_denial(reply);
@@ -151,6 +155,8 @@ int host_read(struct host *host, const struct host_subject *subject, const struc
 		host_read_totals(host, subject, reply);
 	if (request->flags & HOST_WITH_MAPPINGS)
 		procfs_each_mapping(subject->dir, count_code_mapping, &reply->figures.mappings);
+	if (request->flags & HOST_WITH_SESSIONS)
+		reply->figures.has_sessions = procfs_count_threads(subject->dir, EVENTPIPE_THREAD) > 1;
 	/* After an exit or an exec in between, the mappings are cut short and a refusal means nothing. */
 	struct host_subject after = *subject;
 	if ((reply->error || (request->flags & HOST_WITH_MAPPINGS)) &&

@@ -52,12 +52,12 @@ static int open_socket(const struct host *host, const struct host_subject *subje
 	return -1;
 }
 
-static int find_in(const struct host *host, const struct host_subject *subject, pid_t namespace_pid,
-                   const char *directory)
+static int find_named(const struct host *host, const struct host_subject *subject, pid_t namespace_pid,
+                      uint64_t start_ticks, const char *directory)
 {
 	SCOPED_TEXT path = collect_format("%s%s" IPC_SOCKET_NAME_FORMAT, directory,
 	                                  collect_has_suffix(directory, "/") ? "" : "/", (int)namespace_pid,
-	                                  (unsigned long long)subject->stat.start_ticks);
+	                                  (unsigned long long)start_ticks);
 	int handle = open_socket(host, subject, path);
 	if (handle >= 0 || strlen(path) <= LONGEST_SOCKET_PATH || subject->stat.threads == 1)
 		return handle;
@@ -71,6 +71,20 @@ static int find_in(const struct host *host, const struct host_subject *subject, 
 		return handle;
 	collect_close_scoped(&handle);
 	return -1;
+}
+
+static int find_in(const struct host *host, const struct host_subject *subject, pid_t namespace_pid,
+                   const char *directory)
+{
+	uint64_t ticks = subject->stat.start_ticks;
+	int handle = find_named(host, subject, namespace_pid, ticks, directory);
+	/* In a time namespace, a runtime names its socket after another start time than we see. */
+	uint64_t own = handle >= 0 || subject->stat.threads == 1
+	                       ? ticks
+	                       : procfs_own_start_ticks(subject->dir, ticks);
+	for (uint64_t rounding = 0; own != ticks && handle < 0 && rounding <= 1; rounding++)
+		handle = find_named(host, subject, namespace_pid, own + rounding, directory);
+	return handle;
 }
 
 int host_find_socket(const struct host *host, const struct host_subject *subject, pid_t namespace_pid)

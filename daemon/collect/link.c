@@ -150,6 +150,8 @@ static bool read_once(struct link *link)
 	}
 	if (buffer->failed && link->handle)
 		end(link, ENOMEM, "out of memory");
+	if (!buffer->size)
+		builder_fini(buffer);
 	link->is_delivering = false;
 	if (link->handle)
 		return true;

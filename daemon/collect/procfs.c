@@ -1,5 +1,6 @@
 #include "daemon/collect/procfs.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -145,12 +146,59 @@ bool procfs_read_status(int dir, struct procfs_status *status)
 	return each_record(dir, "status", '\n', parse_status_line, status) && status->thread_group;
 }
 
+static int64_t offset_of(const char *offsets, const char *clock)
+{
+	char *at = strstr(offsets, clock);
+	if (!at)
+		return 0;
+	int64_t seconds = strtoll(at + strlen(clock), &at, 10);
+	return seconds * (int64_t)NS_PER_SECOND + strtoll(at, NULL, 10);
+}
+
+struct procfs_clocks procfs_read_clocks(int dir)
+{
+	char its[128], ours[128];
+	if (procfs_read(dir, "timens_offsets", its, sizeof(its)) <= 0)
+		return (struct procfs_clocks){0};
+	procfs_read(AT_FDCWD, "/proc/self/timens_offsets", ours, sizeof(ours));
+	return (struct procfs_clocks){offset_of(its, "monotonic") - offset_of(ours, "monotonic"),
+	                              offset_of(its, "boottime") - offset_of(ours, "boottime")};
+}
+
+static uint64_t tick_ns(void)
+{
+	return NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+}
+
+uint64_t procfs_own_start_ticks(int dir, uint64_t start_ticks)
+{
+	return (start_ticks * tick_ns() + (uint64_t)procfs_read_clocks(dir).boot_ns) / tick_ns();
+}
+
+unsigned procfs_count_threads(int dir, const char *name)
+{
+	int fd = procfs_open_in(dir, "task", O_RDONLY | O_DIRECTORY);
+	if (fd < 0)
+		return 0;
+	DIR *threads = collect_allocated(fdopendir(fd));
+	unsigned count = 0;
+	for (const struct dirent *entry; (entry = readdir(threads));) {
+		char text[32];
+		SCOPED_TEXT path = collect_format("%s/comm", entry->d_name);
+		count += *entry->d_name != '.' &&
+		         procfs_read(fd, path, text, sizeof(text)) == (ssize_t)strlen(name) + 1 &&
+		         collect_has_prefix(text, name);
+	}
+	closedir(threads);
+	return count;
+}
+
 uint64_t procfs_start_ns(uint64_t start_ticks)
 {
 	struct timespec boot;
 	clock_gettime(CLOCK_BOOTTIME, &boot);
-	uint64_t age = (uint64_t)boot.tv_sec * NS_PER_SECOND + (uint64_t)boot.tv_nsec -
-	               start_ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+	uint64_t age =
+	        (uint64_t)boot.tv_sec * NS_PER_SECOND + (uint64_t)boot.tv_nsec - start_ticks * tick_ns();
 	uint64_t now = collect_now_ns();
 	return age < now ? now - age : 0;
 }

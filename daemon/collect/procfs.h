@@ -56,6 +56,16 @@ ssize_t procfs_read(int dir, const char *name, char *text, size_t size);
 bool procfs_read_stat(int dir, struct procfs_stat *stat);
 bool procfs_read_status(int dir, struct procfs_status *status);
 
+/* How far its clocks are ahead of ours, in a time namespace. */
+struct procfs_clocks {
+	int64_t monotonic_ns, boot_ns;
+};
+struct procfs_clocks procfs_read_clocks(int dir);
+/* Its start time as it reads that itself, or a tick less. */
+uint64_t procfs_own_start_ticks(int dir, uint64_t start_ticks);
+
+unsigned procfs_count_threads(int dir, const char *name);
+
 /* When a process started, on CLOCK_MONOTONIC. */
 uint64_t procfs_start_ns(uint64_t start_ticks);
 

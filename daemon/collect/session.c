@@ -45,7 +45,8 @@ struct tracing {
 	struct session *sessions[ROLE_COUNT];
 	struct intake intake;
 	uint64_t next_start_ns;
-	bool is_silent; /* the silence has been reported, and the next session answers it */
+	bool was_ignored; /* the last start got no answer */
+	bool is_silent;   /* the silence has been reported, and the next session answers it */
 };
 
 static void session_free(struct session **place)
@@ -89,7 +90,8 @@ static void on_event(void *context, const struct nettrace_event *event)
 	uint64_t frequency = nettrace_reader_trace(session->reader)->ticks_per_second;
 	uint64_t time_ns = event->timestamp / frequency * NS_PER_SECOND +
 	                   event->timestamp % frequency * NS_PER_SECOND / frequency;
-	intake_event(&target->tracing->intake, feed, event, time_ns);
+	intake_event(&target->tracing->intake, feed, event,
+	             time_ns - (uint64_t)target->stock.clock_offset_ns);
 }
 
 static void on_stop_answered(void *owner, struct cursor payload)
@@ -117,6 +119,7 @@ static void retire(struct tracing *tracing)
 	static const struct link_type type = {.on_frame = on_stop_answered, .on_end = on_stop_failed};
 	struct session *session = tracing->sessions[RETIRING] = tracing->sessions[CURRENT];
 	tracing->sessions[CURRENT] = NULL;
+	session->target->stock.had_sessions = false;
 	link_set_timeout(session->stream, STOP_TIMEOUT_NS);
 	link_open(&session->stop, session->target, &type, session, stop_message(session));
 }
@@ -189,6 +192,11 @@ static void on_end(void *owner, int error, const char *cause)
 		            error == EREMOTEIO ? "the runtime refused it, as it does when it has 64 already"
 		                               : cause);
 		session_free(&tracing->sessions[STARTING]);
+		/* Starts would pile up in its backlog and run all at once, so it must answer something
+		 * harmless first. */
+		tracing->was_ignored = error == ETIMEDOUT;
+		if (tracing->was_ignored)
+			target->is_identified = false;
 	} else {
 		if (tracing->sessions[RETIRING])
 			finish_retiring(tracing);
@@ -273,6 +281,15 @@ static bool can_overlap(const struct target *target, const struct plan *old, con
 	        old->max_time_series == new->max_time_series && !target->tracing->intake.is_refused);
 }
 
+/*
+ * A killed collector's session ends only when the runtime next writes to it, and one for GC events may stay
+ * silent while restarts add more. Any stop writes to every session, so ours is replaced once.
+ */
+static bool must_sweep(const struct target *target, const struct plan *plan)
+{
+	return target->stock.had_sessions && plan->gc_events && can_overlap(target, plan, plan);
+}
+
 static void follow(struct target *target, struct plan *plan)
 {
 	struct tracing *tracing = target->tracing;
@@ -284,10 +301,11 @@ static void follow(struct target *target, struct plan *plan)
 		retire(tracing);
 		return;
 	}
-	if (plan_is_empty(plan) ||
-	    (current && plan_equals(&current->plan, plan) && !has_fallen_silent(target, plan)))
+	if (plan_is_empty(plan) || (current && plan_equals(&current->plan, plan) &&
+	                            !has_fallen_silent(target, plan) && !must_sweep(target, plan)))
 		return;
-	if (!target_may_retry(target) || !target_has_come(target, tracing->next_start_ns))
+	if ((tracing->was_ignored && !target->is_identified) || !target_may_retry(target) ||
+	    !target_has_come(target, tracing->next_start_ns))
 		return;
 	if (current && !can_overlap(target, &current->plan, plan))
 		retire(tracing);

@@ -93,6 +93,7 @@ static void on_read(void *context, const void *answer, int descriptor)
 		if (target->stock.flags & HOST_WITH_TOTALS)
 			take_totals(target, reply, now);
 		take_usage(target, &reply->figures, now);
+		target->stock.had_sessions |= reply->figures.has_sessions;
 	}
 }
 
@@ -105,6 +106,8 @@ static uint32_t choose_flags(struct target *target, uint64_t now)
 		give_up_reading(target, has_totals(target) ? "reading memory is turned off"
 		                                           : "this version of .NET keeps none");
 	uint32_t flags = *target->process.totals_problem ? 0 : HOST_WITH_TOTALS;
+	if (!target->stock.read_ns && options->depth == COLLECT_WATCH)
+		flags |= HOST_WITH_SESSIONS;
 	if (now < target->stock.mappings_due_ns)
 		return flags;
 	/* A runtime that has only just started gets a second look soon. */

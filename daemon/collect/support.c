@@ -60,6 +60,12 @@ uint64_t collect_now_ns(void)
 
 char *collect_keep_text(const char *text, size_t size)
 {
+	size_t plain = 0;
+	while (plain < size - 1 && text[plain] && !(text[plain] & 0x80))
+		plain++;
+	if (plain == size - 1 || !text[plain])
+		return collect_allocated(strndup(text, plain));
+
 	/* The way through UTF-16 replaces what is invalid. */
 	struct builder units = {0};
 	builder_utf16z(&units, text);

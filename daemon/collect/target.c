@@ -289,6 +289,7 @@ static void take_identity(struct target *target, const struct host_reply *reply)
 	/* Before it had a socket, its runtime may have been only half loaded. */
 	if (identity->reachable)
 		target_set_text(&process->totals_problem, "");
+	target->stock.clock_offset_ns = identity->clock_offset_ns;
 	target->has_socket = identity->reachable;
 	target->has_coreclr = identity->has_coreclr;
 	target->major_version = (unsigned)strtoul(identity->version, NULL, 10);

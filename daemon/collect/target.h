@@ -68,6 +68,8 @@ struct target {
 		uint64_t read_ns; /* when the latest that has been answered started; 0 before the first */
 		int hindrance;    /* an errno value, if trouble of our own spoiled that one */
 		bool owes_round;
+		bool had_sessions; /* when it was first read, and we have stopped none since */
+		int64_t clock_offset_ns;
 		struct host_totals totals;
 		uint64_t mappings_due_ns;
 		uint64_t dialled_ns; /* 0 unless it has dialled the reverse port */

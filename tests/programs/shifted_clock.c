@@ -1,0 +1,38 @@
+/* Preloaded: the time of day is off by the seconds, an int64_t, that the file $CLOCK_OFFSET_FILE holds now. */
+#include <fcntl.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <time.h>
+#include <unistd.h>
+
+static const volatile int64_t *offset;
+
+__attribute__((constructor)) static void map_offset(void)
+{
+	const char *path = getenv("CLOCK_OFFSET_FILE");
+	int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+	offset = mmap(NULL, sizeof(*offset), PROT_READ, MAP_SHARED, fd, 0);
+	if (offset == MAP_FAILED)
+		abort();
+	close(fd);
+}
+
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+	int result = (int)syscall(SYS_clock_gettime, clock, now);
+	if (offset && clock == CLOCK_REALTIME)
+		now->tv_sec += *offset;
+	return result;
+}
+
+int gettimeofday(struct timeval *restrict now, void *restrict zone)
+{
+	(void)zone;
+	struct timespec precise;
+	clock_gettime(CLOCK_REALTIME, &precise);
+	*now = (struct timeval){precise.tv_sec, precise.tv_nsec / 1000};
+	return 0;
+}
