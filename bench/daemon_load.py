@@ -5,10 +5,12 @@ It fails if a sample is lost.
 """
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
 import time
+from collections import Counter
 
 from daemon_rig import PUSH_SECONDS, Rig, running_rig
 from support import Sandbox, cpu_seconds, heading, program, wait_for
@@ -17,9 +19,9 @@ from daemon_client import Daemon, privileged_part
 
 WINDOW_SECONDS = PUSH_SECONDS  # So that each window holds one push.
 SCRAPES = 15
+AT_ONCE = 50
 ALONE = "--alone"
-LOSSES = ("samples_lost_total", "events_lost_total", "series_dropped_total", "stream_errors_total",
-          "otlp_batches_dropped_total")
+LOSSES = ("samples_lost_total", "events_lost_total", "series_dropped_total", "otlp_batches_dropped_total")
 
 
 def show(what: str, figure: float, unit: str, limit: str = "") -> None:
@@ -53,6 +55,7 @@ def measure(rig: Rig, title: str, only_agents: bool = True) -> int:
     """Returns how many samples were lost."""
     time.sleep(2)
     rig.forget_peaks()
+    retried = rig.own_figures()["stream_errors_total"]
     before, began = sample_times(rig), rig.cpu_seconds()
     time.sleep(WINDOW_SECONDS)
     used, after = rig.cpu_seconds() - began, sample_times(rig)
@@ -68,8 +71,13 @@ def measure(rig: Rig, title: str, only_agents: bool = True) -> int:
     show("memory, peak in pushes and scrapes", rig.megabytes("VmHWM"), "MB", "32")
     figures = rig.own_figures()
     losses = {"missing": missing_samples(before, after, only_agents), **{name: int(figures[name]) for name in LOSSES}}
+    losses["streams broken"] = int(figures["stream_errors_total"] - retried)
     lost = sum(losses.values())
     show("samples and events lost", lost, "", f"0: {losses}" if lost else "0")
+    show("attaches retried until then", retried, "")
+    rig.forget_peaks()
+    assert rig.fetch("/api/v1/processes").status == 200
+    show("memory, peak in a list of them all", rig.megabytes("VmHWM"), "MB")
     assert figures["otlp_batches_sent_total"] or not after[0], "nothing was pushed"
     return lost
 
@@ -94,8 +102,9 @@ def fill(rig: Rig, agents: int, stock: int) -> int:
     lost = measure(rig, "nothing to watch")
     started = 0
     for count in (agents // 10, agents):
-        for worker in [rig.start_agent() for _ in range(count - started)]:
-            worker.wait_for_output("done")
+        for first in range(started, count, AT_ONCE):
+            for worker in [rig.start_agent() for _ in range(min(AT_ONCE, count - first))]:
+                worker.wait_for_output("done")
         started = count
         wait_for(lambda: rig.watched("pitchpipe") == count, "every agent")
         starting_peak = rig.megabytes("VmHWM")
@@ -105,10 +114,12 @@ def fill(rig: Rig, agents: int, stock: int) -> int:
         wait_for(lambda: rig.watched("coreclr") == stock, "every .NET process")
         lost += measure(rig, f"{agents} agents and {stock} .NET processes with GC events and EventCounters", False)
     show("a new process shows up, at worst", slowest_to_show_up(rig, rig.box), "s", "1")
+    for line, times in Counter(re.sub(r"\d+", "N", rig.process.error_output()).splitlines()[1:]).most_common(3):
+        print(f"    logged {times} times: {line}")
     return lost
 
 
-def churn(rig: Rig, total: int, at_once: int = 50) -> None:
+def churn(rig: Rig, total: int, at_once: int = AT_ONCE) -> None:
     for passed in range(at_once, total + 1, at_once):
         group = [rig.box.start(program("examples/counters-only")) for _ in range(at_once)]
         wait_for(lambda: rig.watched("pitchpipe") == at_once, "a group to be found")

@@ -13,6 +13,9 @@
 #include "daemon/tracked.h"
 #include "proto/counters.h"
 
+/* An older sample of a stock runtime is taken again, which costs as much as writing twenty processes. */
+#define FRESH_SECONDS 1.5
+
 static const enum counter_id jit_totals[JIT_TOTAL_COUNT] = {COUNTER_IL_BYTES_JITTED, COUNTER_METHODS_JITTED,
                                                             COUNTER_TIME_IN_JIT};
 
@@ -122,7 +125,7 @@ static void add_series(struct exposition *out, const struct series *series)
 /* Returns whether the process has other series too. */
 static bool add_built_in(struct exposition *out, struct process *process)
 {
-	if (process->runtime == RUNTIME_CORECLR)
+	if (process->runtime == RUNTIME_CORECLR && process_sample_age(process) > FRESH_SECONDS)
 		process_refresh(process);
 	/* On a full host, a scrape mostly waits for memory. */
 	for (size_t i = 0; i < process->series.count; i++)
