@@ -155,9 +155,10 @@ static void get_profile(struct reader *in, struct profile_set *set, struct arena
 	for (uint32_t i = 0; schema && i < count && !in->fault; place += schema[i++].count) {
 		uint32_t il_offset = get_word(in), kind = get_word(in);
 
+		if (!expect(in, kind <= PROFILE_LIKELY_CLASS, "an entry is of an unknown kind"))
+			return;
 		schema[i] =
 		        (struct profile_entry){il_offset, (uint16_t)kind, profile_word_count(kind), place};
-		expect(in, kind <= PROFILE_LIKELY_CLASS, "an entry is of an unknown kind");
 		expect(in, !i || profile_compare_entries(&schema[i - 1], &schema[i]) < 0,
 		       "entries are out of order");
 		if (expect(in, schema[i].count <= in->left / WORD, "a list runs past its end"))

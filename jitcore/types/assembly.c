@@ -299,7 +299,7 @@ struct assembly *assembly_load_version(const char *name, const uint16_t version[
 {
 	types_lock();
 	struct search search = {name, version, assembly_find_loaded(name), error};
-	if (!search.found && (strchr(name, '/') || !try_everywhere(&search, referrer)))
+	if (!search.found && (!*name || strchr(name, '/') || !try_everywhere(&search, referrer)))
 		error_set(error, ERROR_FILE_NOT_FOUND,
 		          "Could not load file or assembly '%s': it is neither beside %s nor in %s", name,
 		          referrer ? referrer->name : "the program", library_dir);

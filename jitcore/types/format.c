@@ -14,18 +14,30 @@ static void put_char(struct text *text, char character)
 	text->length++;
 }
 
+static void put_bytes(struct text *text, const char *bytes, size_t count)
+{
+	size_t room = text->length < text->size ? text->size - text->length : 0;
+
+	if (room)
+		memcpy(text->buffer + text->length, bytes, count < room ? count : room);
+	text->length += count;
+}
+
 static void put(struct text *text, const char *string)
 {
-	while (*string)
-		put_char(text, *string++);
+	put_bytes(text, string, strlen(string));
 }
 
 static void put_escaped(struct text *text, const char *name)
 {
-	for (; *name; name++) {
-		if (strchr(",+&*[]\\", *name))
-			put_char(text, '\\');
-		put_char(text, *name);
+	for (;;) {
+		size_t plain = strcspn(name, ",+&*[]\\");
+		put_bytes(text, name, plain);
+		name += plain;
+		if (!*name)
+			return;
+		put_char(text, '\\');
+		put_char(text, *name++);
 	}
 }
 

@@ -159,9 +159,12 @@ const struct type_list *type_generic_arguments(struct type *type, struct error *
 {
 	if (type->arguments)
 		return type->arguments;
-	return type->is_open && type_has_definition(type)
-	               ? generic_parameters(type->assembly, type->token, error)
-	               : type_list_intern(NULL, 0, error);
+	if (!type->is_open || !type_has_definition(type))
+		return type_list_intern(NULL, 0, error);
+	const struct type_list *parameters = LOAD_ACQUIRE(type->parameters);
+	if (!parameters && (parameters = generic_parameters(type->assembly, type->token, error)))
+		STORE_RELEASE(type->parameters, parameters);
+	return parameters;
 }
 
 unsigned type_parameter_flags(const struct type *parameter)
@@ -287,7 +290,12 @@ struct type *type_placeholder(enum type_kind kind, unsigned position, struct err
 
 struct type *type_vector_of(struct type *element, struct error *error)
 {
-	return construct((struct shape){.kind = TYPE_SZARRAY, .number = 1, .base = element}, error);
+	struct type *vector = LOAD_ACQUIRE(element->vector);
+
+	if (!vector &&
+	    (vector = construct((struct shape){.kind = TYPE_SZARRAY, .number = 1, .base = element}, error)))
+		STORE_RELEASE(element->vector, vector);
+	return vector;
 }
 
 struct type *type_array_of(struct type *element, unsigned rank, struct error *error)

@@ -93,6 +93,8 @@ struct type {
 	uint16_t own_interface_count;              /* at the start of `interfaces` */
 	const struct slot_rows *_Atomic slot_rows; /* of a definition */
 	const struct type_list *_Atomic interfaces;
+	const struct type_list *_Atomic parameters; /* of a generic definition */
+	struct type *_Atomic vector;
 	struct field *_Atomic *_Atomic fields;
 	const uint32_t *field_offsets; /* NULL when all are zero */
 };

@@ -116,7 +116,9 @@ def test_version_1_still_opens(sandbox):
 def test_a_damaged_file_is_refused_with_the_cause(sandbox):
     good = VERSION_1.read_bytes()
     for data, cause in [(b"", "empty"), (b"MZ" * 50, "not a profile"), (good[:-9], "cut short"),
-                        (good + b"\n", "longer than it says"), (good[:99] + b"\xff" + good[100:], "checksum"),
+                        (good + b"x", "longer than it says"), (b"\xef\xbb\xbf" + good, "byte order mark.*binary"),
+                        (good.replace(b"\n", b"\r\n"), "copied as text"),
+                        (good[:99] + b"\xff" + good[100:], "checksum"),
                         (good[:8] + b"\2" + good[9:], "version 2")]:
         (sandbox.dir / "bad").write_bytes(data)
         for result in (sandbox.client("profile", "show", "bad", check=False),

@@ -24,12 +24,15 @@ static void advance(struct name *name, size_t length)
 
 static void put(struct name *name, const char *text)
 {
-	advance(name, (size_t)snprintf(name->text + name->length, room_in(name), "%s", text));
+	size_t length = strnlen(text, room_in(name) - 1);
+
+	*(char *)mempcpy(name->text + name->length, text, length) = '\0';
+	name->length += length;
 }
 
 static bool is_whole(const struct name *name)
 {
-	return room_in(name) > 1 && profile_name_is_valid(name->text);
+	return room_in(name) > 1;
 }
 
 static void put_assembly(struct name *name, const struct type *type)
@@ -95,7 +98,7 @@ bool profile_name_class(struct type *class, char *text)
 	struct name name = {text, 0};
 
 	put_class(&name, class, 0);
-	return is_whole(&name) && profile_find_class(text) == class;
+	return is_whole(&name) && profile_name_is_valid(text) && profile_find_class(text) == class;
 }
 
 static bool skip(const char **at, const char *text)

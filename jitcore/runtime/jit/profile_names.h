@@ -4,7 +4,9 @@
 #include "jitcore/profile/set.h"
 #include "jitcore/types/types.h"
 
-/* "[App]Space.Type.Method (System.Int32)". False for one that has no lasting name, such as a dynamic method.
+/*
+ * "[App]Space.Type.Method (System.Int32)". False for one that has no lasting name, such as a dynamic method.
+ * The name may still be one that no file can hold: see profile_name_is_valid().
  */
 bool profile_name_method(struct method *method, char *name);
 

@@ -8,22 +8,32 @@
 #include "jitcore/runtime/jit/profiles.h"
 #include "jitcore/runtime/jit/tiering.h"
 #include "jitcore/runtime/object.h"
+#include "jitcore/runtime/threading/threading.h"
 #include "jitcore/settings.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
 /* A method whose busiest block ran less often had only just become warm. */
 enum { HOT_COUNT = 100 };
 
+/*
+ * A few milliseconds of optimizing. Where a second CPU can do the rest, a large program would lose more by
+ * waiting than the better code wins.
+ */
+enum { MOST_IL_TO_WAIT_FOR = 8192 };
+
 enum verdict { NOT_MET, MATCHES, IS_STALE };
 
-/* Constant once the runtime has started, but for the verdicts. */
+/* Constant once the runtime has started, but for the atomics. */
 static struct profile_set input;
 static _Atomic uint8_t *verdicts; /* one for each method of `input` */
 static _Atomic uint32_t verdict_counts[IS_STALE + 1];
+static bool has_second_cpu;
+static _Atomic uint64_t hot_il_bytes;
 static char *output_path;
 
 bool saved_profiles_init(struct error *error)
@@ -39,6 +49,7 @@ bool saved_profiles_init(struct error *error)
 		return true;
 	if (!profile_file_read(jit_settings.profile_in, &input, error))
 		return false;
+	has_second_cpu = threading_processor_count() > 1;
 	verdicts = arena_alloc(&input.arena, input.method_count);
 	return verdicts || error_set(error, ERROR_OUT_OF_MEMORY, "out of memory for the profile");
 }
@@ -55,7 +66,7 @@ static bool identify_il(struct method *method, struct arena *scratch, struct nam
 	return true;
 }
 
-static const struct profile *find_matching(struct method *method, struct arena *scratch)
+static const struct named_profile *find_matching(struct method *method, struct arena *scratch)
 {
 	char name[PROFILE_NAME_SIZE];
 	struct named_profile now;
@@ -69,23 +80,32 @@ static const struct profile *find_matching(struct method *method, struct arena *
 	        verdict = now.il_size == saved->il_size && now.il_hash == saved->il_hash ? MATCHES : IS_STALE;
 	if (atomic_compare_exchange_strong(&verdicts[saved - input.methods], &before, verdict))
 		verdict_counts[verdict]++;
-	return verdict == MATCHES ? &saved->profile : NULL;
+	return verdict == MATCHES ? saved : NULL;
 }
 
-bool saved_profile_is_hot(struct method *method)
+/* Not by the runs that the file sums: a method that starts optimized adds nothing to its counts. */
+static bool is_hot(const struct profile *profile)
 {
-	if (!input.method_count || jit_settings.no_pgo)
-		return false;
-	struct arena scratch = scratch_take();
-	const struct profile *profile = find_matching(method, &scratch);
-
-	scratch_give_back(&scratch);
-	/* Not by the runs that the file sums: a method that starts optimized adds nothing to its counts. */
-	for (uint32_t i = 0; profile && i < profile->entry_count; i++)
+	for (uint32_t i = 0; i < profile->entry_count; i++)
 		if (profile->schema[i].kind <= PROFILE_BLOCK &&
 		    profile->data[profile->schema[i].place] >= HOT_COUNT)
 			return true;
 	return false;
+}
+
+enum first_step saved_profile_first_step(struct method *method)
+{
+	if (!input.method_count || jit_settings.no_pgo)
+		return CLIMB_AS_USUAL;
+	struct arena scratch = scratch_take();
+	const struct named_profile *saved = find_matching(method, &scratch);
+
+	scratch_give_back(&scratch);
+	if (!saved || !is_hot(&saved->profile))
+		return CLIMB_AS_USUAL;
+	return has_second_cpu && (hot_il_bytes += saved->il_size) > MOST_IL_TO_WAIT_FOR
+	               ? OPTIMIZE_IN_BACKGROUND
+	               : OPTIMIZE_NOW;
 }
 
 static uint32_t unknown_class(const char *name)
@@ -106,11 +126,11 @@ static uint32_t vtable_named(const char *name)
 
 bool saved_profile_copy(struct method *method, struct arena *arena, struct profile *copy)
 {
-	const struct profile *profile = find_matching(method, arena);
+	const struct named_profile *saved = find_matching(method, arena);
 
 	*copy = (struct profile){0};
 	/* Compacted before any class is looked for, so a full file and its compact form cannot lead apart. */
-	if (profile && !profile_compact(profile, arena, copy))
+	if (saved && !profile_compact(&saved->profile, arena, copy))
 		return false;
 	for (uint32_t i = 0; i < copy->entry_count; i++) {
 		uint32_t *class = (uint32_t *)copy->data + copy->schema[i].place;
@@ -150,7 +170,7 @@ static void add_this_run(struct profile_set *set)
 		if (!profiles_copy(method, &scratch, &named.profile))
 			set->has_failed = true;
 		else if (named.profile.entry_count && profile_name_method(method, name) &&
-		         identify_il(method, &scratch, &named))
+		         profile_name_is_valid(name) && identify_il(method, &scratch, &named))
 			profile_set_add(set, &named, class_of_vtable, NULL);
 		arena_reset(&scratch);
 	}
@@ -180,11 +200,14 @@ void *saved_profiles_encode(size_t *size, struct error *error)
 bool saved_profiles_write(struct error *error)
 {
 	struct profile_set set;
+	struct stat old;
 
 	if (!output_path)
 		return true;
 	gather(&set);
-	bool is_written = profile_file_write(output_path, &set, error);
+	/* A run that ended before anything was warm has nothing to put in the place of an earlier profile. */
+	bool keeps_old = !set.method_count && !set.has_failed && stat(output_path, &old) == 0 && old.st_size;
+	bool is_written = keeps_old || profile_file_write(output_path, &set, error);
 	profile_set_fini(&set);
 	return is_written;
 }

@@ -7,8 +7,9 @@
 /* Reads the setting profile-in, and checks that profile-out could be written. Before any compilation. */
 bool saved_profiles_init(struct error *error);
 
-/* Whether the file says that the method is worth optimizing before its first call. */
-bool saved_profile_is_hot(struct method *method);
+/* What the file suggests for a method at its first call. */
+enum first_step { CLIMB_AS_USUAL, OPTIMIZE_NOW, OPTIMIZE_IN_BACKGROUND };
+enum first_step saved_profile_first_step(struct method *method);
 
 /* The method's profile from the file, in compact form with vtables for classes; empty if none. False without
  * memory. */

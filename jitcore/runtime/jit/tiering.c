@@ -74,8 +74,10 @@ static const void *compile_claimed(struct entry_cell *cell, const struct error *
 		cell->next_tier = jit_settings.tier == TIERING_BASELINE ? TIER_BASELINE : TIER_OPTIMIZED;
 	/* After a pitch the count goes on where it was. */
 	if (cell->next_tier == TIER_BASELINE && !cell->countdown) {
-		cell->countdown = CALLS_TO_WARM;
-		if (climbs && saved_profile_is_hot(implementation.il))
+		enum first_step step = climbs ? saved_profile_first_step(implementation.il) : CLIMB_AS_USUAL;
+
+		cell->countdown = step == OPTIMIZE_IN_BACKGROUND ? INT32_MAX : CALLS_TO_WARM;
+		if (step == OPTIMIZE_NOW)
 			cell->next_tier = TIER_OPTIMIZED;
 	}
 	struct compile_request request = {
@@ -225,7 +227,10 @@ const void *tiering_enter(struct entry_cell *cell, const struct error **missing_
 		demote_claimed(cell);
 	if (!entry)
 		entry = compile_claimed(cell, missing_assembly, error);
+	bool skips_profiling = cell->next_tier == TIER_BASELINE && cell->countdown > CALLS_TO_WARM;
 	release_cell(cell);
+	if (entry && skips_profiling)
+		queue_for_optimizing(cell);
 	return entry;
 }
 

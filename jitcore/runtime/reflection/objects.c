@@ -7,9 +7,10 @@
 const struct icall *const reflection_icall_tables[] = {REFLECTION_TABLES(AS_ENTRY) NULL};
 #undef AS_ENTRY
 
+/* A handle that is never freed keeps the object, and objects do not move. */
 struct kept {
 	const void *key, *second;
-	uint32_t handle;
+	struct object *object;
 };
 
 static struct intern_set kept_set;
@@ -30,37 +31,36 @@ static bool kept_matches(const void *entry, const void *key)
 	return first->key == second->key && first->second == second->second;
 }
 
-/* Returns the handle kept under the keys. If there is none and `wanted` has one, keeps that. */
-static uint32_t find_or_keep(struct kept wanted, struct error *error)
+/* Returns the object kept under the keys. If there is none and `wanted` has one, keeps that. */
+static struct object *find_or_keep(struct kept wanted, struct error *error)
 {
 	uint32_t hash = hash_pointer(hash_pointer(0, wanted.key), wanted.second);
 
 	types_lock();
 	struct kept *kept = intern_find(&kept_set, hash, kept_matches, &wanted);
-	if (!kept && wanted.handle) {
+	if (!kept && wanted.object) {
 		kept = types_alloc(sizeof(*kept), error);
 		kept = kept ? intern_add(&kept_set, hash, memcpy(kept, &wanted, sizeof(wanted)), error)
 		            : NULL;
 	}
 	types_unlock();
-	return kept ? kept->handle : 0;
+	return kept ? kept->object : NULL;
 }
 
 struct object *kept_object(const void *key, const void *second)
 {
-	uint32_t handle = find_or_keep((struct kept){key, second, 0}, NULL);
-
-	return handle ? handle_target(handle) : NULL;
+	return find_or_keep((struct kept){key, second, NULL}, NULL);
 }
 
 struct object *keep_object(const void *key, const void *second, struct object *object)
 {
-	uint32_t own = handle_new(object, HANDLE_STRONG);
-	uint32_t winner = MUST(find_or_keep((struct kept){key, second, own}, &error_));
-
-	if (winner != own)
-		handle_free(own);
-	return handle_target(winner);
+	if (!object)
+		return kept_object(key, second);
+	uint32_t handle = handle_new(object, HANDLE_STRONG);
+	struct object *winner = MUST(find_or_keep((struct kept){key, second, object}, &error_));
+	if (winner != object)
+		handle_free(handle);
+	return winner;
 }
 
 struct pointer_list *list_new(void)

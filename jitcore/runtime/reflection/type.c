@@ -59,16 +59,22 @@ static struct object *get_declaring_method(struct object *self)
 
 static struct string *spell(const struct type *type, enum name_style style)
 {
-	size_t size = type_format_as(type, style, NULL, 0) + 1;
-	char *name = scratch_new_data(size);
+	char room[256], *name = room;
+	size_t size = type_format_as(type, style, room, sizeof(room)) + 1;
 
-	type_format_as(type, style, name, size);
+	if (size > sizeof(room))
+		type_format_as(type, style, name = scratch_new_data(size), size);
 	return string_from_utf8(name);
 }
 
 static struct string *get_name(struct object *self)
 {
-	return spell(type_of_object(self), NAME_SHORT);
+	static const char name_key;
+	struct type *type = type_of_object(self);
+	struct object *name = kept_object(type, &name_key);
+
+	return (struct string *)(name ? name
+	                              : keep_object(type, &name_key, &spell(type, NAME_SHORT)->header));
 }
 
 static struct string *get_full_name(struct object *self, bool is_full, bool is_qualified)

@@ -1,9 +1,9 @@
-"""Reflection's common calls, and programs that are large in one way each, beside Mono. All in CPU time."""
+"""Programs that are large in one way each: the CPU time of a whole run, beside Mono."""
 import functools
 import os
 from pathlib import Path
 
-from support import Sandbox, compare, compile_cs, heading, medians, program
+from support import Sandbox, compare, heading, medians, program
 from large_programs import PROGRAMS
 
 SHARE = 5  # Mono needs minutes for some of the programs at full size.
@@ -20,13 +20,6 @@ def milliseconds(sandbox: Sandbox, runtime: str, assembly: Path, size: int) -> f
 def main() -> None:
     runtimes = {"pitchpipe-run": str(program("pitchpipe-run")), "mono": "mono"}
     with Sandbox() as sandbox:
-        calls = compile_cs(Path(__file__).with_name("Reflection.cs"))
-        results = {name: dict(line.split("\t") for line in sandbox.run(runtime, calls).stdout.splitlines())
-                   for name, runtime in runtimes.items()}
-        heading("Reflection")
-        for call in results["mono"]:
-            compare(call, "ns", {name: float(result[call]) for name, result in results.items()})
-
         heading("Large programs")
         for make, full in PROGRAMS.items():
             size = full // SHARE
