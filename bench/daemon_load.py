@@ -77,7 +77,10 @@ def measure(rig: Rig, title: str, only_agents: bool = True) -> int:
     show("attaches retried until then", retried, "")
     rig.forget_peaks()
     assert rig.fetch("/api/v1/processes").status == 200
-    show("memory, peak in a list of them all", rig.megabytes("VmHWM"), "MB")
+    show("memory, peak in a list over HTTP", rig.megabytes("VmHWM"), "MB")
+    rig.box.client("ps")
+    show("memory, peak in pitchpipe ps", rig.megabytes("VmHWM"), "MB")
+    show("memory after those", rig.megabytes(), "MB", "32")
     assert figures["otlp_batches_sent_total"] or not after[0], "nothing was pushed"
     return lost
 

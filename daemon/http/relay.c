@@ -52,7 +52,7 @@ static void respond(struct relay *relay, const Pp__Reply *reply)
 		evbuffer_add(exchange->body, reply->profile.data, reply->profile.len);
 		exchange_respond(exchange, HTTP_OK, "application/octet-stream");
 	} else {
-		exchange_add_json(exchange, result_json(relay->verb, reply));
+		result_write(relay->verb, reply, exchange->body);
 		exchange_respond(exchange, HTTP_OK, "application/json");
 	}
 }
@@ -74,7 +74,9 @@ static void add_events(struct relay *relay, const Pp__Reply *reply)
 		          json_pack("{s:s}", "message",
 		                    reply->error ? reply->error->message : "the process has ended"));
 	} else if (!relay->has_target) {
-		add_event(exchange, "processes", processes_json(reply));
+		evbuffer_add_printf(exchange->body, "event: processes\ndata: ");
+		result_write(PP__REQUEST__VERB__LIST, reply, exchange->body);
+		evbuffer_add(exchange->body, "\n", 1);
 	} else if (reply->n_processes) {
 		const struct process *process = collector_find(service_collector(relay->api->service),
 		                                               (pid_t)reply->processes[0]->pid);

@@ -1,5 +1,6 @@
 /* A call's replies and its end. */
 #include <event2/event.h>
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,7 +9,7 @@
 #include "daemon/collect/support.h"
 #include "daemon/service/internal.h"
 
-enum { MESSAGE_SIZE = 2048 };
+enum { MESSAGE_SIZE = 2048, LONG_LIST = 200 };
 
 void call_set_following(struct service_call *call, bool following)
 {
@@ -150,4 +151,7 @@ void call_send_list(struct service_call *call, bool last)
 	call_send(call, &reply);
 	obstack_free(&list, NULL);
 	obstack_free(&arena, NULL);
+	/* A long list takes megabytes, and malloc would keep it. */
+	if (reply.n_processes >= LONG_LIST)
+		malloc_trim(0);
 }
