@@ -12,6 +12,7 @@
 #include "daemon/control.h"
 #include "daemon/export/otlp.h"
 #include "daemon/http/api.h"
+#include "daemon/http/server.h"
 #include "daemon/listen.h"
 #include "daemon/log.h"
 #include "daemon/log_queue.h"

@@ -4,7 +4,7 @@
 
 #include <openssl/sha.h>
 
-#include "daemon/http/server.h"
+#include "daemon/http/exchange.h"
 #include "daemon/settings.h"
 
 /* Only its digest is kept, which also makes comparing take the same time for any guess. */

@@ -2,7 +2,7 @@
 #ifndef PITCHPIPE_HTTP_PAGE_H
 #define PITCHPIPE_HTTP_PAGE_H
 
-#include "daemon/http/server.h"
+#include "daemon/http/exchange.h"
 
 bool page_has(const char *path);
 /* Only for a path that it has. */

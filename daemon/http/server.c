@@ -9,30 +9,20 @@
 #include <string.h>
 #include <utlist.h>
 
-#include "daemon/collect/support.h"
-#include "daemon/gzip.h"
+#include "daemon/http/connection.h"
 #include "daemon/http/peer.h"
 #include "daemon/listener.h"
 #include "daemon/log.h"
-#include "daemon/service/json.h"
 
 enum {
 	CONNECTIONS_MAX = 256,
-	STREAMS_MAX = 128,
-	STREAMS_PER_CLIENT_MAX = 64,
 	HEADERS_MAX = 16 << 10,
 	BODY_MAX = 64 << 10,
-	STREAM_BACKLOG_MAX = 256 << 10,
 	UNREAD_MAX = 2 * BODY_MAX,
 	LINES_MAX = 256, /* of headers and chunks; libevent keeps about 100 bytes for each header */
-	MESSAGE_SIZE = 2048,
-	LEAST_TO_COMPRESS = 512,
-	LEAST_CHUNK = 32 << 10,
 };
 
 static const struct timeval first_request_time = {.tv_sec = 10};
-/* To take a response and send another request. Longer than usual scrape intervals. */
-static const struct timeval next_request_time = {.tv_sec = 90};
 
 struct http_server {
 	struct event_base *base;
@@ -46,42 +36,6 @@ struct http_server {
 	struct connection *connections;
 };
 
-struct connection {
-	struct exchange exchange; /* first, so that one converts to the other */
-	struct http_server *server;
-	struct bufferevent *stream;
-	struct evhttp_connection *inner; /* NULL until adopted */
-	struct event *timer;             /* adopts it, and then is its deadline */
-	struct seat seat;
-	bool is_answering; /* from when a request reaches us until its response has been sent */
-	bool is_flooded;
-	size_t bytes_taken, pieces_taken; /* by libevent's parser, for the request that it is reading */
-	struct pieces pieces;             /* of the response under way, or zeroed */
-	struct gzip *gzip;                /* for them, or NULL */
-	struct connection *prev, *next;
-};
-
-static struct connection *connection_of(const struct exchange *exchange)
-{
-	return (struct connection *)exchange;
-}
-
-static size_t backlog(const struct connection *connection)
-{
-	return evbuffer_get_length(bufferevent_get_output(connection->stream));
-}
-
-static void release_pieces(struct connection *connection)
-{
-	if (!connection->pieces.source)
-		return;
-	connection->pieces.release(connection->pieces.source);
-	seat_hold(&connection->seat, 0);
-	connection->pieces = (struct pieces){0};
-	free(connection->gzip);
-	connection->gzip = NULL;
-}
-
 /* libevent 2.1 limits only the bytes of headers, and reads the size line of a chunk for as long as it lasts.
  */
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context)
@@ -89,7 +43,7 @@ static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *chan
 	struct connection *connection = context;
 	connection->bytes_taken += change->n_deleted;
 	/* It takes a line and its end apart. */
-	if (change->n_deleted && ++connection->pieces_taken == 2 * LINES_MAX) {
+	if (change->n_deleted && ++connection->drains == 2 * LINES_MAX) {
 		evhttp_connection_set_max_headers_size(connection->inner, 0);
 		connection->bytes_taken += HEADERS_MAX;
 	}
@@ -122,7 +76,7 @@ static void connection_free(struct connection *connection)
 	DL_DELETE(connection->server->connections, connection);
 	evbuffer_remove_cb(bufferevent_get_input(connection->stream), on_input, connection);
 	evbuffer_remove_cb(bufferevent_get_output(connection->stream), on_output, connection);
-	release_pieces(connection);
+	connection_release_pieces(connection);
 	seat_leave(&connection->seat);
 	bufferevent_decref(connection->stream);
 	evbuffer_free(connection->exchange.body);
@@ -143,7 +97,7 @@ static void on_close(struct evhttp_connection *inner, void *context)
 	/* libevent sends no close_notify, without which a stream that ends with its connection looks cut
 	 * short. */
 	SSL *tls = bufferevent_openssl_get_ssl(connection->stream);
-	if (tls && !exchange->request && !backlog(connection) && SSL_is_init_finished(tls)) {
+	if (tls && !exchange->request && !connection_backlog(connection) && SSL_is_init_finished(tls)) {
 		SSL_shutdown(tls);
 		ERR_clear_error();
 	}
@@ -189,7 +143,8 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 		return;
 	}
 	struct health *health = connection->server->health;
-	bool is_idle = connection->exchange.peer && !backlog(connection) && !connection->bytes_taken &&
+	bool is_idle = connection->exchange.peer && !connection_backlog(connection) &&
+	               !connection->bytes_taken &&
 	               !evbuffer_get_length(bufferevent_get_input(connection->stream));
 	health->requests_oversized += connection->is_flooded;
 	health->clients_dropped += !is_idle && !connection->is_flooded;
@@ -285,7 +240,7 @@ static void on_request(struct evhttp_request *request, void *context)
 		return;
 	}
 	connection->is_answering = true;
-	connection->bytes_taken = connection->pieces_taken = 0;
+	connection->bytes_taken = connection->drains = 0;
 	evhttp_connection_set_max_headers_size(connection->inner, HEADERS_MAX);
 	evhttp_request_set_on_complete_cb(request, on_answered, connection);
 	evtimer_del(connection->timer);
@@ -336,192 +291,4 @@ void http_server_free(struct http_server *server)
 		connection_free(server->connections);
 	SSL_CTX_free(server->tls);
 	free(server);
-}
-
-const char *exchange_header(const struct exchange *exchange, const char *name)
-{
-	const char *value = evhttp_find_header(evhttp_request_get_input_headers(exchange->request), name);
-	return value ? value : "";
-}
-
-void exchange_add_header(struct exchange *exchange, const char *name, const char *value)
-{
-	evhttp_add_header(evhttp_request_get_output_headers(exchange->request), name, value);
-}
-
-double exchange_weight(const struct exchange *exchange, const char *header, const char *choice)
-{
-	const char *found = strcasestr(exchange_header(exchange, header), choice);
-	const char *weight = found ? memmem(found, strcspn(found, ","), "q=", 2) : NULL;
-	return weight ? strtod(weight + 2, NULL) : found != NULL;
-}
-
-bool exchange_accepts(const struct exchange *exchange, const char *header, const char *choice)
-{
-	return exchange_weight(exchange, header, choice) > 0;
-}
-
-/* Sending may close the connection, so the exchange lets go of its request first. */
-static struct evhttp_request *release_request(struct exchange *exchange)
-{
-	struct connection *connection = connection_of(exchange);
-	struct evhttp_request *request = exchange->request;
-	exchange->request = NULL;
-	connection->seat.streaming = false;
-	evtimer_add(connection->timer, &next_request_time);
-	return request;
-}
-
-/* NULL for one that libevent knows. */
-static const char *reason_phrase(int status)
-{
-	return status == HTTP_TOO_MANY_REQUESTS ? "Too Many Requests"
-	       : status == HTTP_UNPROCESSABLE   ? "Unprocessable Content"
-	                                        : NULL;
-}
-
-/* A client that has closed its side, as nc does, still wants the response. Each send undoes this. */
-static void stop_reading(const struct connection *connection)
-{
-	bufferevent_disable(connection->stream, EV_READ);
-}
-
-void exchange_respond(struct exchange *exchange, int status, const char *media_type)
-{
-	struct evbuffer *body = exchange->body;
-	seat_make_room(&connection_of(exchange)->seat);
-	exchange_add_header(exchange, "Content-Type", media_type);
-	if (evhttp_request_get_command(exchange->request) == EVHTTP_REQ_HEAD)
-		evbuffer_drain(body, evbuffer_get_length(body));
-	if (evbuffer_get_length(body) >= LEAST_TO_COMPRESS &&
-	    exchange_accepts(exchange, "Accept-Encoding", "gzip")) {
-		exchange_add_header(exchange, "Content-Encoding", "gzip");
-		gzip_in_place(body);
-	}
-	evhttp_send_reply(release_request(exchange), status, reason_phrase(status), body);
-	stop_reading(connection_of(exchange));
-}
-
-static void start_chunks(struct exchange *exchange, const char *media_type)
-{
-	/* For HTTP/1.0 with keep-alive, libevent would announce a length of 0. */
-	if (exchange_accepts(exchange, "Connection", "keep-alive"))
-		evhttp_remove_header(evhttp_request_get_input_headers(exchange->request), "Connection");
-	exchange_add_header(exchange, "Content-Type", media_type);
-	evhttp_send_reply_start(exchange->request, HTTP_OK, NULL);
-}
-
-static void on_chunk_sent(struct evhttp_connection *inner, void *connection);
-
-static void send_chunk(struct connection *connection)
-{
-	struct exchange *exchange = &connection->exchange;
-	struct evbuffer *chunk = connection->gzip ? must(evbuffer_new()) : exchange->body;
-	bool more = true;
-	while (more && evbuffer_get_length(chunk) < LEAST_CHUNK) {
-		more = connection->pieces.write(connection->pieces.source, exchange->body);
-		if (connection->gzip)
-			gzip_add(connection->gzip, exchange->body, !more, chunk);
-	}
-	evhttp_send_reply_chunk_with_cb(exchange->request, chunk, more ? on_chunk_sent : NULL, connection);
-	if (connection->gzip)
-		evbuffer_free(chunk);
-	bool stays_open = backlog(connection) > 0;
-	if (!more) {
-		release_pieces(connection);
-		exchange_end_stream(exchange);
-	}
-	if (stays_open)
-		stop_reading(connection);
-}
-
-static void on_chunk_sent(struct evhttp_connection *inner, void *connection)
-{
-	(void)inner;
-	struct client *client = ((struct connection *)connection)->exchange.client;
-	uint64_t began_ns = work_clock_ns();
-	send_chunk(connection);
-	allowance_charge_work(&client->requests, began_ns);
-}
-
-void exchange_respond_in_pieces(struct exchange *exchange, const char *media_type, struct pieces pieces)
-{
-	struct connection *connection = connection_of(exchange);
-	struct evhttp_request *request = exchange->request;
-	if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD ||
-	    !pieces.write(pieces.source, exchange->body)) {
-		pieces.release(pieces.source);
-		exchange_respond(exchange, HTTP_OK, media_type);
-		return;
-	}
-	connection->pieces = pieces;
-	seat_hold(&connection->seat, pieces.held_bytes);
-	seat_make_room(&connection->seat);
-	if (exchange_accepts(exchange, "Accept-Encoding", "gzip")) {
-		exchange_add_header(exchange, "Content-Encoding", "gzip");
-		connection->gzip = gzip_new();
-	}
-	evtimer_add(connection->timer, &next_request_time);
-	start_chunks(exchange, media_type);
-	send_chunk(connection);
-}
-
-static int append_to_buffer(const char *text, size_t size, void *buffer)
-{
-	return evbuffer_add(buffer, text, size);
-}
-
-void exchange_add_json(struct exchange *exchange, json_t *value)
-{
-	json_dump_callback(value, append_to_buffer, exchange->body, JSON_LINE_FLAGS);
-	evbuffer_add(exchange->body, "\n", 1);
-	json_decref(value);
-}
-
-void exchange_refuse(struct exchange *exchange, int status, const char *message)
-{
-	if (status == HTTP_TOO_MANY_REQUESTS || status == HTTP_SERVUNAVAIL)
-		exchange_add_header(exchange, "Retry-After", "1");
-	SCOPED_TEXT text = collect_keep_text(message, MESSAGE_SIZE);
-	exchange_add_json(exchange, json_pack("{s:s}", "error", text));
-	exchange_respond(exchange, status, "application/json");
-}
-
-bool exchange_start_stream(struct exchange *exchange, const char *media_type)
-{
-	struct http_server *server = connection_of(exchange)->server;
-	size_t streams = 0, own = 0;
-	for (const struct seat *other = server->clients.seats; other; other = other->next) {
-		streams += other->streaming;
-		own += other->streaming && other->client == exchange->client;
-	}
-	if (streams >= STREAMS_MAX || own >= STREAMS_PER_CLIENT_MAX) {
-		server->health->connections_refused++;
-		exchange_refuse(exchange, HTTP_SERVUNAVAIL, "the daemon is serving too many streams");
-		return false;
-	}
-	connection_of(exchange)->seat.streaming = true;
-	start_chunks(exchange, media_type);
-	return true;
-}
-
-bool exchange_lags(const struct exchange *exchange)
-{
-	return backlog(connection_of(exchange)) > STREAM_BACKLOG_MAX;
-}
-
-/* The deadline runs from the last chunk that was sent, so a reader that lags for good is dropped. */
-void exchange_flush(struct exchange *exchange)
-{
-	seat_make_room(&connection_of(exchange)->seat);
-	evhttp_send_reply_chunk(exchange->request, exchange->body);
-	if (exchange_lags(exchange))
-		evtimer_add(connection_of(exchange)->timer, &next_request_time);
-	else
-		evtimer_del(connection_of(exchange)->timer);
-}
-
-void exchange_end_stream(struct exchange *exchange)
-{
-	evhttp_send_reply_end(release_request(exchange));
 }

@@ -8,6 +8,7 @@ import ssl
 import struct
 import time
 from contextlib import ExitStack, suppress
+from itertools import product
 
 import pytest
 
@@ -123,15 +124,21 @@ def test_a_client_that_closes_its_side_after_asking_still_gets_the_answer(sandbo
 
 
 @both_transports
-def test_an_http_1_0_stream_announces_no_length_and_ends_cleanly(sandbox, tls):
-    daemon = Daemon(sandbox, tls=tls)
-    agent = start_agent(sandbox, "plain")
-    request = f"GET /api/v1/stream?pid={agent.pid} HTTP/1.0\r\nConnection: keep-alive\r\n\r\n"
-    with daemon.connect(request.encode()) as connection:
-        stream = connection.makefile("rb")
-        assert b"Content-Length" not in b"".join(iter(stream.readline, b"\r\n"))
-        agent.stdin.close()
-        assert b"event: end" in stream.read()
+def test_streams_announce_no_length_and_end_whole(sandbox, tls):
+    """With a round in nearly every turn of the daemon's loop, one is being written as the process ends."""
+    daemon = Daemon(sandbox, "--interval", "0.01", "--ebpf=no", tls=tls)
+    agents = [start_agent(sandbox, "plain") for _ in range(6)]
+    endings = {"1.0\r\nConnection: keep-alive": b"", "1.1\r\nConnection: close": b"\r\n0\r\n\r\n"}
+    with ExitStack() as stack:
+        streams = []
+        for agent, version in product(agents, endings):
+            connection = daemon.connect(f"GET /api/v1/stream?pid={agent.pid} HTTP/{version}\r\n\r\n".encode())
+            stream = stack.enter_context(connection).makefile("rb")
+            assert b"Content-Length" not in b"".join(iter(stream.readline, b"\r\n"))
+            streams.append((stream, b'ended"}\n\n' + endings[version]))
+        for agent in agents:
+            agent.stdin.close()
+        assert all(stream.read().endswith(ending) for stream, ending in streams)
 
 
 def test_a_reader_that_stalls_misses_rounds_and_then_carries_on(sandbox):
