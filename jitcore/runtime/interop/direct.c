@@ -57,9 +57,6 @@ bool direct_call_is_possible(struct method *method, const struct signature *sign
 	for (unsigned i = 0; i < signature->count; i++) {
 		struct type *type = signature->parameters[i];
 
-		/* A variadic function takes these differently. */
-		if (type->kind == TYPE_R4 || type->kind == TYPE_R8)
-			return false;
 		if (refers(type) ? has_marshal_attribute(method->owner->assembly,
 		                                         method_parameter_token(method, i + 1)) ||
 		                           !is_plain_data(type->element)

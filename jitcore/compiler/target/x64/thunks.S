@@ -37,7 +37,9 @@
 
 function arch_exit_thunk
 	record_exit
-	jmp *CELL_FUNCTION(%rax)
+	movq CELL_FUNCTION(%rax), %r11
+	movl $8, %eax /* to a variadic function: any vector register may hold an argument */
+	jmp *%r11
 
 function arch_dispatch_thunk
 	movl (%rdi), %r10d
