@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Optional
 
 from agent_client import frame
-from harness import BUILD, PATIENCE, Environment, Process, Sandbox, Word, compile_text, wait_for
+from harness import LIBRARY, PATIENCE, Environment, Process, Sandbox, Word, compile_text, wait_for
 
 TOKEN = "correct-horse-battery-staple"
 AUTHORIZED = {"Authorization": f"Bearer {TOKEN}"}
@@ -50,9 +50,8 @@ WORKER = "using System; static class Worker {" + "".join(
 
 
 def start_agent(box: Sandbox, name: str, uid: Optional[int] = None) -> Process:
-    library = BUILD / ".libs" / "libpitchpipe.so"
     owner = box.dir.stat().st_uid if uid is None else uid
-    return box.start_runtime(sys.executable, "-I", "-S", "-c", AGENT_HOST, library, name, owner)
+    return box.start_runtime(sys.executable, "-I", "-S", "-c", AGENT_HOST, LIBRARY, name, owner)
 
 
 def start_worker(box: Sandbox, *options: Word, name: str = "worker") -> Process:

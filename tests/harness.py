@@ -1,4 +1,5 @@
 """Finds the built programs, compiles C# and runs processes in private folders, for tests and benchmarks."""
+import contextlib
 import fcntl
 import hashlib
 import json
@@ -34,7 +35,9 @@ def configured(variable: str) -> str:
 
 
 EMULATOR = configured("EMULATOR")  # Empty unless the programs are built for another CPU.
-SANITIZED = "-fsanitize=" in configured("CFLAGS")
+SANITIZER = "".join(re.findall(r"-fsanitize=(address|thread)", configured("CFLAGS")))  # Empty for none.
+# For hosts written in Python, which cannot load a library built with a sanitizer.
+LIBRARY = (ROOT / "build" if SANITIZER else BUILD) / ".libs" / "libpitchpipe.so"
 
 
 def emulated(binary: Path) -> Path:
@@ -145,6 +148,14 @@ class Process(subprocess.Popen[str]):
         self.send_signal(signal_number)
         return self.wait(PATIENCE)
 
+    def is_daemon(self) -> bool:
+        return "/pitchpiped'" in repr(self.args)
+
+    def end_in_order(self) -> None:
+        self.send_signal(signal.SIGCONT)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.stop()
+
     def kill_group(self) -> None:
         try:
             os.killpg(self.pid, signal.SIGKILL)
@@ -171,6 +182,8 @@ class Sandbox:
 
     def __exit__(self, *_: object) -> None:
         for process in reversed(self.processes):
+            if SANITIZER and process.is_daemon() and process.poll() is None:
+                process.end_in_order()  # Leaks are looked for only at an exit.
             process.kill_group()
         shutil.rmtree(self.dir)
 

@@ -84,7 +84,8 @@ static void read_saved(const struct thread *thread, stack_reader *read)
 }
 
 /* The exit record goes stale, so it is believed only while its return address is still on the stack. */
-static const struct code_body *running_body(const struct thread *thread, const ucontext_t *context)
+__attribute__((no_sanitize_address)) static const struct code_body *running_body(const struct thread *thread,
+                                                                                 const ucontext_t *context)
 {
 	const struct code_body *body = code_find(arch_context_pc(context));
 	const void *const *end = MIN((void *)thread->exit.frame, (void *)thread->stack_high);

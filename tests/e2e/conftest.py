@@ -1,10 +1,28 @@
 """Fixtures of the end-to-end tests. The helpers behind them are in tests/harness.py."""
 import os
+import re
 import signal
 
 import pytest
 
-from harness import Sandbox
+from harness import ROOT, SANITIZER, Sandbox
+
+
+def pytest_collection_modifyitems(items):
+    """Skips the tests that cannot work under this build's sanitizer."""
+    lines = (ROOT / "tests/sanitizers/unsuited.txt").read_text().splitlines()
+    for sanitizers, name, reason in (line.split(None, 2) for line in lines if line and line[0] != "#"):
+        for item in items:
+            if SANITIZER in sanitizers.split(",") and name in item.nodeid:
+                item.add_marker(pytest.mark.skip(reason=reason))
+
+
+@pytest.fixture(autouse=True)
+def named_reports(request, monkeypatch):
+    """Puts the test's name in the names of the sanitizers' reports."""
+    name = re.sub(r"\W", "_", request.node.name)[:100]
+    for variable in {"ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"} & os.environ.keys():
+        monkeypatch.setenv(variable, os.environ[variable].replace("/report:", f"/{name}:"))
 
 
 @pytest.fixture

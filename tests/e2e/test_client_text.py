@@ -14,7 +14,7 @@ import pytest
 from google.protobuf import descriptor_pb2, message_factory
 
 from agent_client import frame
-from harness import BUILD, PATIENCE, ROOT, Sandbox, compile_text, program
+from harness import LIBRARY, PATIENCE, ROOT, Sandbox, compile_text, program
 from stock_dotnet import CAPTURES
 
 # A formula, a formula behind a semicolon, C0, DEL, C1, and marks and overrides of direction.
@@ -81,7 +81,7 @@ def answer_oddly(listener, messages):
 def sources():
     """The sandbox, and for each source of odd text the arguments that choose it."""
     with Sandbox() as box, socket.socket(socket.AF_UNIX) as listener:
-        host = box.start_runtime(sys.executable, "-I", "-S", "-c", COUNTING_HOST, BUILD / ".libs/libpitchpipe.so",
+        host = box.start_runtime(sys.executable, "-I", "-S", "-c", COUNTING_HOST, LIBRARY,
                                  os.fsdecode(ODD_BYTES))
 
         name, other = "M" * len(ODD_BYTES), "N" * len(REORDERING.encode())

@@ -1,9 +1,9 @@
 """Managed programs when the clock steps, or descriptors or threads run out."""
 import pytest
 
-from harness import EMULATOR, ROOT, SANITIZED, compile_text
+from harness import EMULATOR, ROOT, SANITIZER, compile_text
 
-pytestmark = pytest.mark.skipif(bool(EMULATOR or SANITIZED), reason="these would hit the emulator or the sanitizer")
+pytestmark = pytest.mark.skipif(bool(EMULATOR or SANITIZER), reason="these would hit the emulator or the sanitizer")
 
 PROGRAM = """
 using System; using System.Diagnostics; using System.IO; using System.Threading; using System.Threading.Tasks;
