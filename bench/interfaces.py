@@ -94,13 +94,13 @@ class Scene:
     def verb(self, words: str, *arguments: Word, link: str = "", until: str = "", rounds: int = ROUNDS) -> None:
         options: dict[str, list[Word]] = {"direct": ["--direct"], "socket": ["--socket", self.box.socket], "": [],
                                           "url": ["--url", self.box.url, "--token-file", self.box.dir / "token"]}
-        command = (program("pitchpipe"), *words.split(), *arguments, *options[link])
+        command: list[Word] = [program("pitchpipe"), *words.split(), *arguments, *options[link]]
         self.table.add(f"{words}, {link}" if link else words, lambda: run(self.box, *command, until=until), rounds)
 
     def peer(self, name: str, words: str, *arguments: Word, beside: str) -> None:
         if path := tool(name):
-            self.table.add(f"{name} {words}", lambda: run(self.box, path, *words.split(), *arguments, env=tool_env()),
-                           1, beside)
+            command: list[Word] = [path, *words.split(), *arguments]
+            self.table.add(f"{name} {words}", lambda: run(self.box, *command, env=tool_env()), 1, beside)
         else:
             print(f"  {name} is not installed", file=sys.stderr)
 
@@ -229,8 +229,9 @@ def traces(scene: Scene, size: int) -> str:
         scene.verb(words, path)
     if traceevent():
         peer = compile_for(dotnet, Path(__file__).with_name("DecodeSpeed.cs").resolve(), traceevent())
-        scene.table.add("TraceEvent, printing nothing", lambda: run(box, dotnet.host, peer, path, 1, env=tool_env()), 1,
-                        "decode --format jsonl")
+        once: list[Word] = [dotnet.host, peer, path, 1]
+        scene.table.add("TraceEvent, printing nothing", lambda: run(box, *once, env=tool_env()), 1,
+                        beside="decode --format jsonl")
     return f"{path.stat().st_size / 1e6:,.2f} MB"
 
 

@@ -13,9 +13,7 @@ static int take_json(const char *text, size_t size, void *out)
 
 void add_json(struct builder *out, json_t *value)
 {
-	/* Escaping keeps C1 controls and changes of direction from a terminal. */
-	json_dump_callback(allocated(value), take_json, out,
-	                   JSON_LINE_FLAGS | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
+	json_dump_callback(allocated(value), take_json, out, JSON_LINE_FLAGS | JSON_ENCODE_ANY);
 	json_decref(value);
 }
 

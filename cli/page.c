@@ -112,9 +112,8 @@ static void align_row(struct page *page, struct line *row)
 		size_t before = page->columns[i].right_aligned ? padding : 0;
 		spaces += before;
 		if (*cell) {
-			size_t length = strlen(cell);
-			char *room = allocated(builder_extend(&page->text, spaces + length));
-			memcpy((char *)memset(room, ' ', spaces) + spaces, cell, length);
+			memset(allocated(builder_extend(&page->text, spaces)), ' ', spaces);
+			text_add(&page->text, cell);
 			spaces = 0;
 		}
 		spaces += padding - before + COLUMN_GAP;

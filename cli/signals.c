@@ -50,8 +50,7 @@ void signals_watch(struct event_base *base, signal_fn *on_signal, void *context)
 		struct sigaction inherited;
 		sigaction(numbers[i], NULL, &inherited);
 		if (numbers[i] != SIGHUP || inherited.sa_handler != SIG_IGN)
-			sigaction(numbers[i],
-			          &(struct sigaction){.sa_handler = relay, .sa_flags = SA_RESTART}, NULL);
+			sigaction(numbers[i], &(struct sigaction){.sa_handler = relay}, NULL);
 	}
 }
 

@@ -112,9 +112,9 @@ def test_every_verb_reports_a_failed_write_and_ends_quietly_when_its_reader_leav
     reader, writer = os.pipe()
     os.close(reader)
     with open(writer, "w") as left, open("/dev/full", "w") as full:
-        outputs = [({"stdout": left}, 0, ""),
-                   ({"stdout": full}, 2, "pitchpipe: cannot write the output: No space left on device\n"),
-                   ({"preexec_fn": lambda: os.close(1)}, 2, "pitchpipe: cannot write the output: Bad file descriptor\n")]
+        cannot = "pitchpipe: cannot write the output: "
+        outputs = [({"stdout": left}, 0, ""), ({"stdout": full}, 2, cannot + "No space left on device\n"),
+                   ({"preexec_fn": lambda: os.close(1)}, 2, cannot + "Bad file descriptor\n")]
         for verb in verbs:
             for options, status, complaint in outputs:
                 client = start_client(sandbox, *verb, **options)
@@ -230,7 +230,8 @@ def fake_clock(require, **settings):
 def test_a_step_of_the_clock_moves_the_timestamps_and_nothing_else(sandbox, require):
     offset = sandbox.dir / "offset"
     offset.write_text("+0")
-    env = fake_clock(require, FAKETIME_TIMESTAMP_FILE=str(offset), FAKETIME_NO_CACHE="1", FAKETIME_DONT_FAKE_MONOTONIC="1")
+    env = fake_clock(require, FAKETIME_TIMESTAMP_FILE=str(offset), FAKETIME_NO_CACHE="1",
+                     FAKETIME_DONT_FAKE_MONOTONIC="1")
     pid = start_example(sandbox).pid
     client = start_client(sandbox, "collect", "-p", pid, "-o", "-", "--duration", "1h", "Example.Queue[jobs-done]",
                           env=env)

@@ -97,21 +97,19 @@ def sources():
         managed.wait_for_output("ready")
         box.client("profile", "save", "-p", managed.pid, "-o", "odd.profile")
 
-        provider = "Microsoft-Windows-DotNETRuntime"
-        trace = (CAPTURES / "net10-gc.nettrace").read_bytes().replace(
-            provider.encode("utf-16-le"), (ODD + "\ud800").ljust(len(provider), "x").encode("utf-16-le", "surrogatepass"))
-        (box.dir / "provider.nettrace").write_bytes(trace)
-        value = "Number of Methods Jitted"
-        (box.dir / "field.nettrace").write_bytes((CAPTURES / "net10-counters.nettrace").read_bytes().replace(
-            value.encode("utf-16-le"), ODD.ljust(len(value), "x").encode("utf-16-le")))
+        for trace, capture, old, new in [("provider", "gc", "Microsoft-Windows-DotNETRuntime", ODD + "\ud800"),
+                                         ("field", "counters", "Number of Methods Jitted", ODD)]:
+            texts = (text.encode("utf-16-le", "surrogatepass") for text in (old, new.ljust(len(old), "x")))
+            (box.dir / trace).write_bytes((CAPTURES / f"net10-{capture}.nettrace").read_bytes().replace(*texts))
 
         listener.bind(str(box.dir / "odd.sock"))
         listener.listen()
         threading.Thread(target=answer_oddly, args=(listener, control_messages()), daemon=True).start()
         yield box, {"host": ["-p", host.pid], "managed": ["-p", managed.pid], "all": [],
                     "daemon": ["--socket", "odd.sock", "-p", 1], "daemon-all": ["--socket", "odd.sock"],
-                    "daemon-error": ["--socket", "odd.sock", "-p", 2], "provider": ["provider.nettrace"],
-                    "profile": ["odd.profile"], "field": ["field.nettrace"], "argument": ["-n", os.fsdecode(ODD_BYTES + b"absent")]}
+                    "daemon-error": ["--socket", "odd.sock", "-p", 2], "provider": ["provider"],
+                    "profile": ["odd.profile"], "field": ["field"],
+                    "argument": ["-n", os.fsdecode(ODD_BYTES + b"absent")]}
         listener.shutdown(socket.SHUT_RDWR)
 
 
