@@ -19,7 +19,7 @@ def build(name: str, library: str, main: str, statements: Iterable[str] = ()) ->
     batches = ["".join(lines[first:first + BATCH]) for first in range(0, len(lines), BATCH)]
     methods = "\n".join(f"static void Batch{number}() {{ {batch} }}" for number, batch in enumerate(batches))
     dll = compile_text(f"{name}_library", library + "public class Marker {}", ["-target:library", "-warn:0"])
-    exe = compile_text(name, f"""using System; using System.Linq; using System.Reflection;
+    exe = compile_text(name, f"""using System; using System.Linq; using System.Reflection; using System.Reflection.Emit;
         class Program {{
             static int n;
             static Marker it;
@@ -105,6 +105,33 @@ def enum_members(size: int) -> Path:
             n += value.ToString() == "V" + (int)value && Enum.IsDefined(typeof(Huge), value) ? 1 : 0;""")
 
 
+def overloads(size: int) -> Path:
+    return build("overloads", each(size, "public class Node# {}")
+                 + f"""public class Visitor : Marker {{ {each(size, "public int Visit(Node# node) => 1;")} }}""",
+                 "Run(new Visitor());", (f"n += ((Visitor)it).Visit((Node{number})null);" for number in range(size)))
+
+
+def emitted_methods(size: int) -> Path:
+    """A TypeBuilder gets that many, and one more that calls them all."""
+    return build("emitted_methods", "", f"""
+        var name = new AssemblyName("made");
+        var type = AssemblyBuilder.DefineDynamicAssembly(name, AssemblyBuilderAccess.Run)
+            .DefineDynamicModule("made").DefineType("Made");
+        var flags = MethodAttributes.Public | MethodAttributes.Static;
+        ILGenerator sum = type.DefineMethod("Sum", flags, typeof(int), null).GetILGenerator();
+        sum.Emit(OpCodes.Ldc_I4_0);
+        for (int i = 0; i < {size}; i++) {{
+            MethodBuilder one = type.DefineMethod("M" + i, flags, typeof(int), null);
+            one.GetILGenerator().Emit(OpCodes.Ldc_I4_1);
+            one.GetILGenerator().Emit(OpCodes.Ret);
+            sum.Emit(OpCodes.Call, one);
+            sum.Emit(OpCodes.Add);
+        }}
+        sum.Emit(OpCodes.Ret);
+        n = (int)type.CreateType().GetMethod("Sum").Invoke(null, null);""")
+
+
 PROGRAMS: dict[Callable[[int], Path], int] = {
     types: 50000, virtual_methods: 50000, methods_by_name: 50000, fields: 50000, properties: 20000,
-    explicit_implementations: 10000, interfaces: 900, ancestors: 120, enum_members: 50000}
+    explicit_implementations: 10000, interfaces: 900, ancestors: 120, enum_members: 50000, overloads: 2000,
+    emitted_methods: 20000}

@@ -70,10 +70,18 @@ struct pointer_list {
 
 struct pointer_list *list_new(void);
 void list_add(struct pointer_list *list, const void *item);
-bool list_has(const struct pointer_list *list, const void *item);
 struct array *list_to_vector(const struct pointer_list *objects, struct type *element);
 struct array *type_objects(struct type *const *types, unsigned count); /* a Type[] */
 const struct type_list *types_of_objects(struct array *objects);       /* NULL is empty */
+
+/* From pointers other than NULL to numbers, in collected memory. All zero is empty. */
+struct pointer_map {
+	struct map_entry *entries;
+	uint32_t mask, used;
+};
+
+uint32_t map_get(const struct pointer_map *map, const void *key); /* 0 for none */
+void map_add(struct pointer_map *map, const void *key, uint32_t value);
 
 /* The ancestor of `type`, itself included, that has the definition of `owner`; NULL if there is none. */
 struct type *ancestor_like(struct type *type, const struct type *owner);

@@ -12,8 +12,7 @@ struct query {
 	bool ignores_case;
 	unsigned flags;
 	struct pointer_list found;
-	bool *is_slot_seen;
-	struct pointer_list overridden; /* base definitions, where slots do not serve */
+	struct pointer_map slots_seen; /* by an odd number, or for want of a slot by the base definition */
 };
 
 static struct name_search search(const struct query *query, enum column column, struct row_range rows)
@@ -44,18 +43,11 @@ static bool is_overridden(struct query *query, struct method *method)
 	if (!(method->attributes & METHOD_ATTRIBUTE_VIRTUAL))
 		return false;
 	int slot = method_slot(method);
-	if (slot >= 0 && !query->name) {
-		if (!query->is_slot_seen)
-			query->is_slot_seen = scratch_new_data(type_slot_count(query->start));
-		bool is_seen = query->is_slot_seen[slot];
-		query->is_slot_seen[slot] = true;
-		return is_seen;
-	}
-	struct method *base = MUST(method_base_definition(method, &error_));
-	if (list_has(&query->overridden, base))
+	const void *key =
+	        slot >= 0 ? (void *)((uintptr_t)slot * 8 + 1) : MUST(method_base_definition(method, &error_));
+	if (map_get(&query->slots_seen, key))
 		return true;
-	if (base != method)
-		list_add(&query->overridden, base);
+	map_add(&query->slots_seen, key, true);
 	return false;
 }
 

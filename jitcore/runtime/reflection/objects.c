@@ -81,12 +81,38 @@ void list_add(struct pointer_list *list, const void *item)
 	list->items[list->count++] = (void *)item;
 }
 
-bool list_has(const struct pointer_list *list, const void *item)
+struct map_entry {
+	const void *key;
+	uint32_t value;
+};
+
+/* The key's, or the empty one where it belongs. */
+static struct map_entry *map_find(const struct pointer_map *map, const void *key)
 {
-	for (int32_t index = 0; index < list->count; index++)
-		if (list->items[index] == item)
-			return true;
-	return false;
+	for (uint32_t index = hash_pointer(0, key);; index++) {
+		struct map_entry *entry = &map->entries[index & map->mask];
+		if (!entry->key || entry->key == key)
+			return entry;
+	}
+}
+
+uint32_t map_get(const struct pointer_map *map, const void *key)
+{
+	return map->entries ? map_find(map, key)->value : 0;
+}
+
+void map_add(struct pointer_map *map, const void *key, uint32_t value)
+{
+	if (map->used >= map->mask / 2) {
+		struct pointer_map old = *map;
+		map->mask = old.mask ? old.mask * 2 + 1 : 15;
+		map->entries = scratch_new((map->mask + (size_t)1) * sizeof(*map->entries));
+		for (uint32_t index = 0; old.entries && index <= old.mask; index++)
+			if (old.entries[index].key)
+				*map_find(map, old.entries[index].key) = old.entries[index];
+	}
+	*map_find(map, key) = (struct map_entry){key, value};
+	map->used++;
 }
 
 struct array *list_to_vector(const struct pointer_list *objects, struct type *element)

@@ -42,9 +42,9 @@ struct array *buffer_to_vector(const struct buffer *buffer);
 struct draft {
 	struct buffer tables[TABLE_COUNT];
 	struct buffer strings, user_strings, blobs, data;
-	struct pointer_list links;           /* for each TypeRef */
-	struct pointer_list sources, tokens; /* objects that have a token already, and those tokens */
-	struct object *module;               /* the ModuleBuilder, or NULL */
+	struct pointer_list links; /* for each TypeRef */
+	struct pointer_map tokens; /* of the objects and links that have one already */
+	struct object *module;     /* the ModuleBuilder, or NULL */
 };
 
 uint32_t draft_add_row(struct draft *draft, enum table table); /* returns its token */

@@ -23,10 +23,12 @@ type_link *builder_link(struct object *type_builder)
 
 static uint32_t add_type_ref(struct draft *draft, type_link *link, const char *space, const char *name)
 {
-	for (int32_t index = 0; index < draft->links.count; index++)
-		if (draft->links.items[index] == link)
-			return make_token(TABLE_TYPE_REF, (uint32_t)index + 1);
-	uint32_t token = draft_add_row(draft, TABLE_TYPE_REF);
+	uint32_t token = map_get(&draft->tokens, link);
+
+	if (token)
+		return token;
+	token = draft_add_row(draft, TABLE_TYPE_REF);
+	map_add(&draft->tokens, link, token);
 	set_string(draft, TYPE_REF_SPACE, space);
 	set_string(draft, TYPE_REF_NAME, name);
 	list_add(&draft->links, link);
@@ -296,11 +298,10 @@ uint32_t token_of(struct draft *draft, struct object *object, bool is_exact)
 {
 	if (is_exact || object_type(object)->kind == TYPE_STRING)
 		return new_token(draft, object, is_exact);
-	for (int32_t index = draft->sources.count; index--;)
-		if (draft->sources.items[index] == object)
-			return (uint32_t)(uintptr_t)draft->tokens.items[index];
-	uint32_t token = new_token(draft, object, false);
-	list_add(&draft->sources, object);
-	list_add(&draft->tokens, (void *)(uintptr_t)token);
+	uint32_t token = map_get(&draft->tokens, object);
+	if (!token) {
+		token = new_token(draft, object, false);
+		map_add(&draft->tokens, object, token);
+	}
 	return token;
 }
