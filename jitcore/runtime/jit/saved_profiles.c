@@ -103,7 +103,8 @@ enum first_step saved_profile_first_step(struct method *method)
 	scratch_give_back(&scratch);
 	if (!saved || !is_hot(&saved->profile))
 		return CLIMB_AS_USUAL;
-	return has_second_cpu && (hot_il_bytes += saved->il_size) > MOST_IL_TO_WAIT_FOR
+	return has_second_cpu && atomic_fetch_add(&hot_il_bytes, saved->il_size) + saved->il_size >
+	                                 MOST_IL_TO_WAIT_FOR
 	               ? OPTIMIZE_IN_BACKGROUND
 	               : OPTIMIZE_NOW;
 }

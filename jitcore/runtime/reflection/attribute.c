@@ -115,7 +115,9 @@ static struct object *read_vector(struct attribute *attribute, struct type *elem
 
 	if (length == UINT32_MAX)
 		return NULL;
-	if (length > blob_left(&attribute->arguments))
+	/* Before any room is taken for them: no element is smaller than a byte, or a struct. */
+	if (length > blob_left(&attribute->arguments) ||
+	    (element->kind == TYPE_VALUETYPE && !element->is_enum))
 		throw_malformed();
 	struct array *vector = vector_new(element, (intptr_t)length);
 	for (size_t index = 0; index < length; index++)
