@@ -66,14 +66,24 @@ static enum jitcore_value_kind kind_for(struct type *type)
 
 static int64_t read_integer(const struct type *type, const void *variable)
 {
-	enum type_kind kind = type->underlying->kind;
-	unsigned spare_bits = 64 - 8 * type->size;
-	uint64_t bits = 0;
-
-	memcpy(&bits, variable, type->size);
-	if (kind == TYPE_I1 || kind == TYPE_I2 || kind == TYPE_I4)
-		return (int64_t)(bits << spare_bits) >> spare_bits;
-	return (int64_t)bits;
+	switch (type->underlying->kind) {
+	case TYPE_I1:
+		return *(const int8_t *)variable;
+	case TYPE_BOOLEAN:
+	case TYPE_U1:
+		return *(const uint8_t *)variable;
+	case TYPE_I2:
+		return *(const int16_t *)variable;
+	case TYPE_CHAR:
+	case TYPE_U2:
+		return *(const uint16_t *)variable;
+	case TYPE_I4:
+		return *(const int32_t *)variable;
+	case TYPE_U4:
+		return *(const uint32_t *)variable;
+	default:
+		return *(const int64_t *)variable;
+	}
 }
 
 /* False if the value cannot be an object. Numbers are boxed as Int64 and Double. */
@@ -123,7 +133,7 @@ static bool to_variable(const struct jitcore_value *value, struct type *type, vo
 		int64_t integer =
 		        type->underlying->kind == TYPE_BOOLEAN ? value->integer != 0 : value->integer;
 
-		return read_integer(type, memcpy(variable, &integer, type->size)) == integer;
+		return read_integer(type, memcpy(variable, &integer, sizeof integer)) == integer;
 	}
 	if (kind == JITCORE_REAL && (value->kind == JITCORE_REAL || value->kind == JITCORE_INTEGER)) {
 		double real = value->kind == JITCORE_REAL ? value->real : (double)value->integer;
@@ -204,7 +214,7 @@ void host_call(void *argument)
 	const struct host_call *call = argument;
 	struct method *method = call->method;
 	const struct signature *signature = MUST(method_signature(method, &error_));
-	bool is_constructor = !strcmp(method->name, ".ctor");
+	bool is_constructor = method->name[0] == '.' && !strcmp(method->name, ".ctor");
 	unsigned first = signature->has_this && !is_constructor;
 
 	if (call->count != first + signature->count)
@@ -212,7 +222,8 @@ void host_call(void *argument)
 		          first + signature->count, call->count);
 	void **variables = alloca((signature->count + 1) * sizeof *variables);
 	for (unsigned i = 0; i < signature->count; i++) {
-		variables[i] = alloca(type_laid_out(signature->parameters[i])->size);
+		/* With room for any integer, so that one is stored without a look at its size. */
+		variables[i] = alloca(type_laid_out(signature->parameters[i])->size + sizeof(int64_t));
 		if (!to_variable(&call->arguments[first + i], signature->parameters[i], variables[i]))
 			throw_mismatch(call, first + i, signature->parameters[i]);
 	}

@@ -60,11 +60,22 @@ static enum repr repr_of(struct type *type)
 	return type->repr;
 }
 
+/* A copy of a fixed size is one move, and the common sizes are worth that. */
+static void copy_scalar(void *to, const void *from, enum repr repr)
+{
+	if (repr_size(repr) == sizeof(int64_t))
+		memcpy(to, from, sizeof(int64_t));
+	else if (repr_size(repr) == sizeof(int32_t))
+		memcpy(to, from, sizeof(int32_t));
+	else
+		memcpy(to, from, repr_size(repr));
+}
+
 static union scalar load_scalar(enum repr repr, const void *variable)
 {
 	union scalar value = {.i64 = 0};
 
-	memcpy(&value, variable, repr_size(repr));
+	copy_scalar(&value, variable, repr);
 	if (repr == REPR_I8)
 		value.i32 = (int32_t)(int8_t)value.i32;
 	else if (repr == REPR_I16)
@@ -79,7 +90,7 @@ static struct entry_cell *prepare(struct method *method)
 
 	faults_check_stack();
 	if (!method->dynamic && !(owner->attributes & TYPE_ATTRIBUTE_BEFORE_FIELD_INIT) &&
-	    strcmp(method->name, ".cctor") != 0 &&
+	    (method->name[0] != '.' || strcmp(method->name, ".cctor") != 0) &&
 	    (method->attributes & METHOD_ATTRIBUTE_STATIC || owner->is_value_type || method->name[0] == '.'))
 		class_initialize(owner);
 	return MUST(method_cell(method, &error_));
@@ -115,7 +126,7 @@ void invoke(struct method *method, void *self, void *const *arguments, void *res
 	if (exception)
 		rethrow_exception(exception);
 	if (result)
-		memcpy(result, &returned, repr_size(result_repr));
+		copy_scalar(result, &returned, result_repr);
 }
 
 struct invocation {

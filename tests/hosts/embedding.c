@@ -92,6 +92,13 @@ static void values(void)
 	CHECK(result.kind == PITCHPIPE_REAL && result.real == 2.5);
 	OK(call("Echo", VALUE(STRING, string, "\u00e9\U0001F600")));
 	CHECK(strcmp(result.string, "\u00e9\U0001F6003") == 0);
+	for (int before = 0; before <= 17; before++) {
+		char text[64], expected[80];
+		snprintf(text, sizeof(text), "%.*s\u0100ABCDEFGHI\xC2\x80", before, "abcdefghijklmnopq");
+		snprintf(expected, sizeof(expected), "%s%d", text, before + 11);
+		OK(call("Echo", VALUE(STRING, string, text)));
+		CHECK(strcmp(result.string, expected) == 0);
+	}
 	OK(call("Echo", VALUE(STRING, string, NULL)));
 	CHECK(!result.string);
 	OK(call("Reverse", VALUE(BYTES, bytes, {"a\0c", 3})));
