@@ -172,14 +172,12 @@ static int run(struct pitchpipe_assembly *assembly)
 	watch_signals();
 	pitchpipe_on_ending(on_ending);
 	/* A program is still worth running where it cannot be watched, as with a read-only TMPDIR. */
-	enum pitchpipe_status status = pitchpipe_start_agent(program_name);
-	if (status != PITCHPIPE_OK)
+	if (pitchpipe_start_agent(program_name) != PITCHPIPE_OK)
 		print_message(pitchpipe_last_error());
-	if (status == PITCHPIPE_ERROR_ARGUMENT)
-		return RUN_EXIT_USAGE;
 
 	int exit_code = 0;
-	status = pitchpipe_run_main(assembly, options.argument_count, options.arguments, &exit_code);
+	enum pitchpipe_status status =
+	        pitchpipe_run_main(assembly, options.argument_count, options.arguments, &exit_code);
 	if (status == PITCHPIPE_OK)
 		return exit_code;
 	print_line(status == PITCHPIPE_ERROR_EXCEPTION ? "Unhandled exception. " : RUN_NAME ": ",
