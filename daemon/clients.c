@@ -7,8 +7,6 @@
 
 enum { CLIENTS_REMEMBERED = 1024, UNSENT_MAX = 32 << 20, FEW_SEATS = 4 };
 
-static const struct rate request_rate = {.spacing_ms = 5, .burst = 2000};
-
 static void forget(struct clients *clients, struct client *client)
 {
 	HASH_DEL(clients->known, client);
@@ -131,7 +129,7 @@ bool seat_admit_request(struct seat *seat)
 {
 	DL_DELETE(seat->clients->seats, seat);
 	DL_APPEND(seat->clients->seats, seat);
-	bool admitted = allowance_take(&seat->client->requests, request_rate);
+	bool admitted = allowance_take(&seat->client->requests, CLIENT_RATE);
 	seat->clients->health->requests_throttled += !admitted;
 	return admitted;
 }

@@ -17,7 +17,7 @@
 	X(clients_dropped, "Connections closed for stalling, or to make room")                          \
 	X(accept_failures, "Times that a connection could not be accepted, as for want of descriptors") \
 	X(log_lines_dropped, "Lines that the log had no room for or could not write")                   \
-	X(replies_skipped, "Rounds of a stream not sent because its reader was behind")                 \
+	X(replies_skipped, "Rounds of a stream not sent because its reader was behind or too busy")     \
 	X(series_conflicts, "Series left out of a scrape because their names clash")                    \
 	X(ebpf_events_dropped, "eBPF events lost to a full buffer or to lack of memory")                \
 	X(reloads, "Configurations reloaded")                                                           \

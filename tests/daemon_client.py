@@ -186,11 +186,12 @@ def ask_control(box: Sandbox, request: bytes) -> bytes:
 @contextmanager
 def acting_as(uid: int) -> Iterator[None]:
     """Sockets that are opened meanwhile are that user's. Needs root."""
+    before = os.geteuid()
     os.seteuid(uid)
     try:
         yield
     finally:
-        os.seteuid(0)
+        os.seteuid(before)
 
 
 def privileged_part(daemon: Process) -> int:

@@ -40,5 +40,6 @@ uint64_t work_clock_ns(void)
 
 void allowance_charge_work(struct allowance *allowance, uint64_t began_ns)
 {
-	charge(allowance, (work_clock_ns() - began_ns) * WORK_FACTOR);
+	if (allowance)
+		charge(allowance, (work_clock_ns() - began_ns) * WORK_FACTOR);
 }

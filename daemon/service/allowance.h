@@ -10,6 +10,9 @@ struct rate {
 	unsigned burst;
 };
 
+/* For a client's requests and the work done for it. */
+#define CLIENT_RATE ((struct rate){.spacing_ms = 5, .burst = 2000})
+
 /* Starts zeroed, which is full. */
 struct allowance {
 	uint64_t full_ns; /* when it will be full again, on the monotonic clock */
@@ -24,7 +27,8 @@ bool allowance_take(struct allowance *allowance, struct rate rate);
 
 /* The CPU time of this thread, for allowance_charge_work(). */
 uint64_t work_clock_ns(void);
-/* Spends so much that the work done since `began_ns` can take a quarter of the thread's time at most. */
+/* Spends so much that the work done since `began_ns` can take a quarter of the thread's time at most. NULL
+ * pays nothing. */
 void allowance_charge_work(struct allowance *allowance, uint64_t began_ns);
 
 #endif

@@ -91,10 +91,12 @@ static void on_agent_reply(void *context, const char *error, const uint8_t *chun
 {
 	struct service_call *call = context;
 	const struct process *target = call->target;
+	uint64_t began_ns = work_clock_ns();
 	if (error || last)
 		call->pending = NULL;
 	if (!error && (!gather(call, chunk, size) || (last && !send_gathered(call))))
 		error = "its answer is malformed or too long";
+	allowance_charge_work(call->caller.allowance, began_ns);
 	if (error)
 		call_fail(call,
 		          target->runtime == RUNTIME_CORECLR ? PP__ERROR__CODE__UNSUPPORTED

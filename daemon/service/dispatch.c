@@ -123,8 +123,7 @@ bool request_needs_authority(const Pp__Request *request)
 
 static void refuse_long_name(struct service_call *call)
 {
-	if (call->service->health)
-		call->service->health->requests_oversized++;
+	call->service->health->requests_oversized++;
 	call_fail(call, PP__ERROR__CODE__BAD_REQUEST, "a process's name has at most %d bytes",
 	          REQUEST_NAME_MAX);
 }
@@ -167,8 +166,7 @@ static void on_wake(evutil_socket_t fd, short what, void *context)
 		struct allowance *payer = call->state == CALL_NEW ? call->caller.allowance : NULL;
 		uint64_t began_ns = work_clock_ns();
 		start(call);
-		if (payer)
-			allowance_charge_work(payer, began_ns);
+		allowance_charge_work(payer, began_ns);
 	}
 }
 

@@ -24,7 +24,8 @@ struct service {
 	struct collector *collector;
 	struct collect_observer observer;
 	struct suspension_tracer tracer;
-	struct health *health; /* or NULL */
+	struct health *health;
+	struct health unread_health; /* until it is given another */
 	unsigned interval_ms;
 	bool discovers; /* processes may still appear after the first scan */
 	bool settled;
@@ -97,6 +98,8 @@ void command_start(struct service_call *call);
 /* watch.c */
 void watch_all(struct service_call *call);
 void watch_target(struct service_call *call);
+/* Sends the target's new sample, unless the caller has used up its share of the loop's time. */
+void watch_send_round(struct service_call *call);
 
 /* suspensions.c */
 void suspensions_add_collection(struct process *process, const struct gc_suspension *event);

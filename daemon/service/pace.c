@@ -51,8 +51,7 @@ bool pace_admit(struct service_call *call, struct process *target)
 	bool is_refused = wait_ms > (burden == BURDEN_SAMPLE ? 0 : WAIT_MAX_MS) || !has_room(call, target);
 	if (is_owing && !is_refused && burden != BURDEN_SESSION)
 		allowance_spend(allowance, limits[burden].rate);
-	if (call->service->health)
-		call->service->health->commands_held_back += wait_ms || is_refused;
+	call->service->health->commands_held_back += wait_ms || is_refused;
 	if (wait_ms && !is_refused) {
 		call->has_turn = true;
 		call_wake_after(call, wait_ms);

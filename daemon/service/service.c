@@ -34,7 +34,7 @@ static void on_sample(void *context, struct process *process)
 		service->observer.on_sample(service->observer.context, process);
 	for (struct service_call *call = service->calls; call; call = call->next)
 		if (streams(call, process) && !call->selects)
-			call_send_target(call, false);
+			watch_send_round(call);
 }
 
 static void forget(struct process *process)
@@ -94,6 +94,7 @@ struct service *service_new(struct event_base *base, const struct collect_option
 	                            .observer = options->observer,
 	                            .interval_ms = options->interval_ms,
 	                            .discovers = options->depth == COLLECT_WATCH};
+	service->health = &service->unread_health;
 	struct collect_options observed = *options;
 	observed.observer = (struct collect_observer){.wants = wants,
 	                                              .on_added = on_added,

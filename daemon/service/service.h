@@ -19,7 +19,7 @@ struct caller {
 	bool sees_all; /* otherwise only the processes of uid */
 	bool sees_command_line;
 	bool may_act; /* pitch, change a budget, open a session, read methods' names or a profile */
-	struct allowance *allowance; /* pays for the work of starting its calls; or NULL */
+	struct allowance *allowance; /* pays for the work done for it; or NULL */
 };
 
 #define CALLER_UNRESTRICTED ((struct caller){.sees_all = true, .sees_command_line = true, .may_act = true})

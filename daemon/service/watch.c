@@ -28,12 +28,24 @@ void watch_all(struct service_call *call)
 		call_wake_after(call, pace_ms);
 }
 
+void watch_send_round(struct service_call *call)
+{
+	struct allowance *payer = call->caller.allowance;
+	if (payer && allowance_wait_ms(payer, CLIENT_RATE)) {
+		call->service->health->replies_skipped++;
+		return;
+	}
+	uint64_t began_ns = work_clock_ns();
+	call_send_target(call, false);
+	allowance_charge_work(payer, began_ns);
+}
+
 static void on_selected_sample(void *context, struct process *process)
 {
 	(void)process;
 	struct service_call *call = context;
 	if (call->selects)
-		call_send_target(call, false);
+		watch_send_round(call);
 }
 
 static void on_notice(void *context, struct process *process, bool is_error, const char *message)

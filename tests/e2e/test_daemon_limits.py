@@ -10,7 +10,7 @@ import pytest
 
 from agent_client import COLLECT_TRACING2, LIST_METHODS, PITCH, SUBSCRIBE, frame
 from daemon_client import (AUTHORIZED, CONTROL_REQUEST, Daemon, acting_as, ask_control, control_connection,
-                           control_request, descriptors, start_worker, write_token)
+                           control_request, descriptors, start_agent, start_worker, write_token)
 from harness import wait_for
 from stand_in import StandIn
 
@@ -83,9 +83,11 @@ def test_deep_long_and_padded_requests_cost_little(sandbox):
 @as_root
 def test_a_flood_of_reads_is_refused_and_other_users_are_served(sandbox):
     sandbox.dir.chmod(0o755)
-    daemon = Daemon(sandbox)
+    daemon = Daemon(sandbox, "--interval", "0.01")
+    agent = start_agent(sandbox, "plain")
     with acting_as(61001):
-        with daemon.connect() as connection:
+        watching = daemon.connect(f"GET /api/v1/stream?pid={agent.pid} HTTP/1.0\r\n\r\n".encode())
+        with watching, daemon.connect() as connection:
             stream = connection.makefile("rb")
 
             def statuses():
@@ -93,6 +95,8 @@ def test_a_flood_of_reads_is_refused_and_other_users_are_served(sandbox):
                 return [(stream.readline()[9:], http.client.parse_headers(stream)["Retry-After"]) for _ in range(500)]
             assert set(statuses()) == {(b"200 OK\r\n", None)}
             wait_for(lambda: (b"429 Too Many Requests\r\n", "1") in statuses(), "a refusal")
+            with acting_as(0):
+                wait_for(lambda: statuses() and daemon.health("replies_skipped"), "its stream to miss a round")
     throttled = daemon.health("requests_throttled")
 
     def is_refused():
