@@ -10,6 +10,7 @@
 
 #include "daemon/control.h"
 #include "daemon/http/api.h"
+#include "daemon/http/server.h"
 #include "daemon/service/wire.h"
 #include "daemon/tracked.h"
 
