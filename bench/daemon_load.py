@@ -53,7 +53,7 @@ def missing_samples(before: tuple[dict[int, float], float], after: tuple[dict[in
 
 def measure(rig: Rig, title: str, only_agents: bool = True) -> int:
     """Returns how many samples were lost."""
-    time.sleep(2)
+    rig.wait_until_attached()
     rig.forget_peaks()
     retried = rig.own_figures()["stream_errors_total"]
     before, began = sample_times(rig), rig.cpu_seconds()
@@ -105,14 +105,17 @@ def fill(rig: Rig, agents: int, stock: int) -> int:
     lost = measure(rig, "nothing to watch")
     started = 0
     for count in (agents // 10, agents):
+        began = rig.cpu_seconds()
         for first in range(started, count, AT_ONCE):
             for worker in [rig.start_agent() for _ in range(min(AT_ONCE, count - first))]:
                 worker.wait_for_output("done")
-        started = count
         wait_for(lambda: rig.watched("pitchpipe") == count, "every agent")
+        rig.wait_until_attached()
+        attach_seconds, started = (rig.cpu_seconds() - began) / max(count - started, 1), count
         starting_peak = rig.megabytes("VmHWM")
         lost += measure(rig, f"{count} agents")
         show("memory, peak as they started", starting_peak, "MB", "32")
+        show("CPU for each as they started", 1000 * attach_seconds, "ms")
     if rig.start_stock(stock):
         wait_for(lambda: rig.watched("coreclr") == stock, "every .NET process")
         lost += measure(rig, f"{agents} agents and {stock} .NET processes with GC events and EventCounters", False)

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-from support import Process, Sandbox, compile_text, cpu_seconds, program, status_bytes
+from support import Process, Sandbox, compile_text, cpu_seconds, program, status_bytes, wait_for
 
 import stock_dotnet
 from daemon_client import WORKER, Daemon, descriptors, privileged_part
@@ -39,6 +39,14 @@ class Rig(Daemon):
 
     def cpu_seconds(self) -> float:
         return sum(map(cpu_seconds, self.parts))
+
+    def wait_until_attached(self) -> None:
+        """eBPF probes are attached after their process shows up. That is done once, and is no part of watching."""
+        def is_quiet() -> bool:
+            began = cpu_seconds(self.parts[1])
+            time.sleep(2)
+            return cpu_seconds(self.parts[1]) - began < 0.02
+        wait_for(is_quiet, "the privileged part to be quiet", 600)
 
     def megabytes(self, field: str = "VmRSS") -> float:
         return sum(status_bytes(part, field) for part in self.parts) / 1e6
