@@ -192,6 +192,7 @@ static void make_failure(void *answer, int error)
 	struct reply *reply = answer;
 	snprintf(reply->probes.problem, sizeof(reply->probes.problem),
 	         "no answer from the daemon's privileged part: %s", strerror(error));
+	reply->probes.is_shortage = collect_is_shortage(error);
 	snprintf(reply->file_error, sizeof(reply->file_error), "cannot read the configuration: %s",
 	         strerror(error));
 }

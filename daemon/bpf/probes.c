@@ -38,14 +38,23 @@ struct attachment {
 __attribute__((format(printf, 2, 3))) static int refuse(struct probe_reply *reply, const char *format, ...)
 {
 	va_list arguments;
+	reply->is_shortage |= collect_is_shortage(errno) || procfs_take_shortage();
 	va_start(arguments, format);
 	vsnprintf(reply->problem, sizeof(reply->problem), format, arguments);
 	va_end(arguments);
 	return -1;
 }
 
+static int share_ring(const struct probes *probes, struct probe_reply *reply)
+{
+	int ring = fcntl(bpf_map__fd(probes->programs->maps.pp_events), F_DUPFD_CLOEXEC, 0);
+	return ring >= 0 ? ring : refuse(reply, "its ring buffer cannot be shared: %m");
+}
+
 static int load(struct probes *probes, struct probe_reply *reply)
 {
+	if (probes->programs)
+		return share_ring(probes, reply);
 	struct stat namespace;
 	if (access(KERNEL_BTF, R_OK) != 0)
 		return refuse(reply, "it needs a kernel built with CONFIG_DEBUG_INFO_BTF (%s: %m)",
@@ -66,9 +75,10 @@ static int load(struct probes *probes, struct probe_reply *reply)
 	malloc_trim(0); /* The kernel's BTF took megabytes. */
 	if (!error) {
 		probes->programs = programs;
-		return fcntl(bpf_map__fd(programs->maps.pp_events), F_DUPFD_CLOEXEC, 0);
+		return share_ring(probes, reply);
 	}
 	suspension_bpf__destroy(programs);
+	errno = error;
 	if (error == EPERM)
 		return refuse(reply, "it needs CAP_BPF and CAP_PERFMON");
 	return refuse(reply, "it needs Linux 5.15 or later, and this kernel refused the programs: %s",
@@ -205,6 +215,7 @@ static bool is_runtime(const struct probes *probes, const struct probe_request *
 	struct host_request question = {.operation = HOST_INSPECT, .process.pid = request->pid};
 	struct host_reply answer;
 	host_serve(probes->host, &question, &answer);
+	errno = answer.error;
 	return !answer.error && answer.identity.start_ticks == request->start_ticks;
 }
 
@@ -238,7 +249,7 @@ static int watch(struct probes *probes, const struct probe_request *request, str
 
 static int serve(struct probes *probes, const struct probe_request *request, struct probe_reply *reply)
 {
-	if ((request->operation == PROBE_LOAD) == (probes->programs != NULL))
+	if (request->operation != PROBE_LOAD && !probes->programs)
 		return refuse(reply, "the request is out of order");
 	switch (request->operation) {
 	case PROBE_LOAD:
@@ -269,6 +280,7 @@ static int serve(struct probes *probes, const struct probe_request *request, str
 int probes_serve(struct probes *probes, const struct probe_request *request, struct probe_reply *reply)
 {
 	memset(reply, 0, sizeof(*reply));
+	errno = 0;
 	pthread_mutex_lock(&probes->lock);
 	int descriptor = serve(probes, request, reply);
 	pthread_mutex_unlock(&probes->lock);

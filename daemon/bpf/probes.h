@@ -27,6 +27,7 @@ struct probe_request {
 
 struct probe_reply {
 	char problem[HOST_REASON_SIZE]; /* empty for success */
+	bool is_shortage;               /* of descriptors or memory, so the request may succeed later */
 	uint64_t events_dropped;
 };
 

@@ -20,6 +20,8 @@
 #define BURST_NS (30 * NS_PER_SECOND)
 #define BURST_PERIOD_NS (20 * BURST_NS)
 
+#define RETRY_NS NS_PER_SECOND
+
 #define IN_PROGRESS_AFTER_NS (50 * NS_PER_MS)
 #define IN_PROGRESS_REPEAT_NS NS_PER_SECOND
 
@@ -34,6 +36,8 @@ struct traced {
 	struct channel_call *attaching;
 	bool refused; /* it could not be attached to */
 	uint64_t watched_since_ns;
+	uint64_t retry_ns; /* an agent that a want of descriptors kept from being attached is tried again then
+	                    */
 	struct agent_timeline agent;
 	uint64_t progress_reported_ns;
 	struct stock_timeline *stock; /* only while the kernel reports on a stock runtime */
@@ -274,6 +278,8 @@ static bool is_loaded(struct tracer *tracer)
 	tracer->tried_loading = true;
 	struct probe_reply reply;
 	int descriptor = ask(tracer, PROBE_LOAD, &reply);
+	if (reply.is_shortage)
+		return tracer->tried_loading = false;
 	if (!*reply.problem && !(tracer->ring = ring_open(descriptor)))
 		snprintf(reply.problem, sizeof(reply.problem), "its ring buffer cannot be mapped: %m");
 	if (!tracer->ring) {
@@ -292,6 +298,8 @@ static void on_attached(void *context, const void *answer, int descriptor)
 	(void)descriptor;
 	struct traced *traced = context;
 	const struct probe_reply *reply = answer;
+	if (reply->is_shortage)
+		return;
 	traced->refused = *reply->problem;
 	if (traced->refused)
 		log_line(LOG_INFO, "%s (%d): not traced with eBPF: %s", traced->process->name, traced->pid,
@@ -311,6 +319,15 @@ static void watch(struct tracer *tracer, struct traced *traced, enum probe_opera
 		        tracer->privileged, &traced->attaching,
 		        &(struct probe_request){operation, traced->pid, traced->process->start_ticks},
 		        on_attached, traced);
+}
+
+static void watch_agent(struct tracer *tracer, struct traced *traced)
+{
+	if (traced->process->runtime != RUNTIME_PITCHPIPE || traced->watched_since_ns ||
+	    monotonic_now_ns() < traced->retry_ns)
+		return;
+	traced->retry_ns = monotonic_now_ns() + RETRY_NS;
+	watch(tracer, traced, PROBE_WATCH_AGENT);
 }
 
 static void watch_stock(struct tracer *tracer, struct traced *traced)
@@ -402,16 +419,17 @@ void tracer_add(struct tracer *tracer, struct process *process)
 	traced->pid = process->pid;
 	traced->process = process;
 	HASH_ADD_INT(tracer->traced, pid, traced);
-	if (process->runtime == RUNTIME_PITCHPIPE)
-		watch(tracer, traced, PROBE_WATCH_AGENT);
+	watch_agent(tracer, traced);
 }
 
 void tracer_sample(struct tracer *tracer, struct process *process)
 {
 	struct traced *traced = find(tracer, process->pid);
 	drain(tracer);
-	if (traced)
-		report_progress(tracer, traced, IN_PROGRESS_REPEAT_NS);
+	if (!traced)
+		return;
+	watch_agent(tracer, traced);
+	report_progress(tracer, traced, IN_PROGRESS_REPEAT_NS);
 }
 
 void tracer_remove(struct tracer *tracer, struct process *process)

@@ -79,7 +79,8 @@ def test_the_daemon_outlasts_a_want_of_descriptors(sandbox, dotnet, part):
     limits = set_descriptor_limit(sandbox, parts[part], 3)
 
     env = {"DOTNET_DiagnosticPorts": f"{sandbox.dir}/control.port,nosuspend"}
-    newcomers = [Target.start(sandbox, dotnet, *Target.IDLE, env=env).pid, sandbox.start_runtime(*example(), env=env).pid]
+    newcomers = [Target.start(sandbox, dotnet, *Target.IDLE, env=env).pid,
+                 sandbox.start_runtime(*example(), env=env).pid]
     daemon.process.wait_for_output("processes may be missing or stale")
     before, began = sum(map(cpu_seconds, parts.values())), time.monotonic()
     time.sleep(1)
