@@ -36,6 +36,7 @@ struct intake {
 	char client_id[48];
 	double meter_seconds;     /* the length of the current round */
 	uint64_t meter_round_ns;  /* when it was published */
+	bool is_in_meter_round;   /* its values are still coming */
 	bool must_adopt_settings; /* a collection with other settings is running */
 	bool is_refused;          /* a collection that cannot be joined is running */
 

@@ -11,6 +11,7 @@
 
 enum meter_event {
 	COLLECTION_START = 2,
+	COLLECTION_STOP = 3,
 	COUNTER_VALUE = 4,
 	GAUGE_VALUE = 5,
 	HISTOGRAM_VALUE = 6,
@@ -206,6 +207,10 @@ void meters_take(struct intake *intake, const struct nettrace_event *event, uint
 	switch (event->type->id) {
 	case COLLECTION_START:
 		start_round(intake, now_ns);
+		intake->is_in_meter_round = true;
+		break;
+	case COLLECTION_STOP:
+		intake->is_in_meter_round = false;
 		break;
 	case COUNTER_VALUE:
 		take_number(intake, METRIC_TOTAL, "value", round_ns);

@@ -135,7 +135,8 @@ static void decode(struct session *session, const uint8_t *bytes, size_t size)
 		tracing->intake.heard_ns[FEED_COUNTERS] = collect_now_ns();
 	intake_count_lost(&tracing->intake, nettrace_reader_lost(session->reader) - session->lost);
 	session->lost = nettrace_reader_lost(session->reader);
-	target_publish(target);
+	if (!tracing->intake.is_in_meter_round)
+		target_publish(target);
 
 	/* Ids are reused, so a stop that has not gone out yet must not follow the end of the stream. */
 	if (status == NETTRACE_ENDED && !session->has_ended) {
@@ -222,7 +223,7 @@ static void on_started(void *owner, struct cursor payload)
 		retire(tracing);
 	tracing->sessions[CURRENT] = session;
 	tracing->sessions[STARTING] = NULL;
-	tracing->is_silent = false;
+	tracing->is_silent = tracing->intake.is_in_meter_round = false;
 	intake_begin(&tracing->intake, &session->plan);
 }
 
