@@ -266,7 +266,11 @@ void channel_send(struct channel *channel, struct channel_call **handle,
 	                              .tag = channel->next_tag++,
 	                              .descriptor = -1};
 	memcpy(call + 1, request->bytes, request->size);
-	DL_APPEND(channel->calls[QUEUED], call);
+	/* One that looks at no process goes ahead of all that do. */
+	struct channel_call *overtaken = request->pid ? NULL : channel->calls[QUEUED];
+	while (overtaken && !overtaken->request.pid)
+		overtaken = overtaken->next;
+	DL_PREPEND_ELEM(channel->calls[QUEUED], overtaken, call);
 	if (handle)
 		*handle = call;
 	pump(channel);

@@ -103,7 +103,7 @@ struct host_port *host_port_new(const char *path, mode_t mode, struct host_reply
 	return NULL;
 }
 
-/* Takes it off its list, and returns its descriptor if `keeps_connection` is false. */
+/* Takes it off its list. Unless it keeps its connection, returns that; or -1. */
 static int unlist(struct host_port *port, struct caller *caller, bool keeps_connection)
 {
 	DL_DELETE(port->callers[caller->presence], caller);
@@ -118,7 +118,8 @@ static int unlist(struct host_port *port, struct caller *caller, bool keeps_conn
 
 static void forget(struct host_port *port, struct caller *caller)
 {
-	SCOPED_FD fd = unlist(port, caller, false);
+	int fd = unlist(port, caller, false);
+	collect_close_scoped(&fd);
 	if (caller->presence != SILENT)
 		HASH_DEL(port->runtimes, caller);
 	free(caller);
