@@ -53,7 +53,7 @@ def missing_samples(before: tuple[dict[int, float], float], after: tuple[dict[in
 
 def measure(rig: Rig, title: str, only_agents: bool = True) -> int:
     """Returns how many samples were lost."""
-    rig.wait_until_attached()
+    rig.wait_until_settled()
     rig.forget_peaks()
     retried = rig.own_figures()["stream_errors_total"]
     before, began = sample_times(rig), rig.cpu_seconds()
@@ -110,7 +110,7 @@ def fill(rig: Rig, agents: int, stock: int) -> int:
             for worker in [rig.start_agent() for _ in range(min(AT_ONCE, count - first))]:
                 worker.wait_for_output("done")
         wait_for(lambda: rig.watched("pitchpipe") == count, "every agent")
-        rig.wait_until_attached()
+        rig.wait_until_settled()
         attach_seconds, started = (rig.cpu_seconds() - began) / max(count - started, 1), count
         starting_peak = rig.megabytes("VmHWM")
         lost += measure(rig, f"{count} agents")
@@ -132,6 +132,7 @@ def churn(rig: Rig, total: int, at_once: int = AT_ONCE) -> None:
         rig.dismiss(*group)
         wait_for(lambda: not rig.watched("pitchpipe"), "a group to be forgotten")
         if passed in (total // 5 // at_once * at_once, total):
+            rig.wait_until_settled()
             print(f"  after {passed} processes have come and gone")
             show("memory", rig.megabytes(), "MB")
             show("descriptors", rig.descriptors(), "")
@@ -142,8 +143,8 @@ def alone() -> None:
     with Sandbox() as box:
         del box.env["PITCHPIPE_SCAN_DIR"]
         daemon = Daemon(box)
-        parts = (daemon.process.pid, privileged_part(daemon.process))
         time.sleep(2)
+        parts = (daemon.process.pid, privileged_part(daemon.process))
         began = sum(map(cpu_seconds, parts))
         time.sleep(WINDOW_SECONDS)
         print(json.dumps([100 * (sum(map(cpu_seconds, parts)) - began) / WINDOW_SECONDS,

@@ -35,13 +35,14 @@ class Rig(Daemon):
         super().__init__(box, "--config", config, env={"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{otlp_port}",
                                                        "OTEL_METRIC_EXPORT_INTERVAL": str(1000 * PUSH_SECONDS)})
         self.box = box
+        self.fetch("/healthz")  # It listens before it forks.
         self.parts = (self.process.pid, privileged_part(self.process))
 
     def cpu_seconds(self) -> float:
         return sum(map(cpu_seconds, self.parts))
 
-    def wait_until_attached(self) -> None:
-        """eBPF probes are attached after their process shows up. That is done once, and is no part of watching."""
+    def wait_until_settled(self) -> None:
+        """eBPF probes are attached and removed in the background, once for each process."""
         def is_quiet() -> bool:
             began = cpu_seconds(self.parts[1])
             time.sleep(2)
