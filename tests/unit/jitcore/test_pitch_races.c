@@ -307,6 +307,10 @@ static void *allocate_briefly(void *unused)
 
 static void threads_attach_and_end_during_collections(void **state UNUSED)
 {
+#ifdef __SANITIZE_THREAD__
+	skip(); /* Under TSan, libgc's own signal to a thread that is just attaching sometimes never arrives.
+	         */
+#endif
 	for (unsigned round = 0; round < 25; round++) {
 		pthread_t threads[8];
 
