@@ -26,7 +26,8 @@ def main() -> None:
             compare(f"{size:,} {make.__name__.replace('_', ' ')}", "ms",
                     medians({name: functools.partial(milliseconds, sandbox, runtime, make(size), size)
                              for name, runtime in runtimes.items()}, rounds=3))
-            print(f"    ours with {full:,}: {milliseconds(sandbox, runtimes['pitchpipe-run'], make(full), full):,.0f} ms")
+            alone = milliseconds(sandbox, runtimes["pitchpipe-run"], make(full), full)
+            print(f"    ours with {full:,}: {alone:,.0f} ms")
 
 
 if __name__ == "__main__":
