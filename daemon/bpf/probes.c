@@ -172,7 +172,8 @@ static int attach_to_agent(const struct probes *probes, struct attachment *attac
 	if (file < 0)
 		return refuse(reply, "%s",
 		              search.problem ? search.problem
-		                             : "no file that it has mapped holds the probes");
+		                             : "no file that it has mapped holds the probes, or that file "
+		                               "has been replaced since");
 	for (size_t i = 0; i < search.sites.count; i++)
 		search.sites.cookies[i].pid = attachment->pid;
 
