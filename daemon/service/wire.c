@@ -23,18 +23,18 @@ bool wire_write_reply(struct evbuffer *out, const Pp__Reply *reply)
 		return false;
 	pp__reply__pack(reply, packed);
 
-	struct builder frames = {0};
 	struct cursor rest = cursor_over(packed, size);
 	bool complete;
 	do {
 		bool final = rest.left <= IPC_PAYLOAD_MAX;
 		size_t length = final ? rest.left : IPC_PAYLOAD_MAX;
-		size_t start = ipc_begin(&frames, final ? CONTROL_REPLY : CONTROL_PIECE);
-		builder_bytes(&frames, cursor_take(&rest, length), length);
-		complete = ipc_end(&frames, start);
+		struct builder frame = {0};
+		size_t start = ipc_begin(&frame, final ? CONTROL_REPLY : CONTROL_PIECE);
+		builder_bytes(&frame, cursor_take(&rest, length), length);
+		complete = send_and_free(out, &frame, ipc_end(&frame, start));
 	} while (complete && rest.left);
 	free(packed);
-	return send_and_free(out, &frames, complete);
+	return complete;
 }
 
 /* The frame borrows from `in`, which still holds it. */

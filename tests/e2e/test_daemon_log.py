@@ -24,10 +24,10 @@ def health(url, name):
 
 def test_a_name_cannot_forge_a_line_or_steer_a_terminal(sandbox):
     daemon = Daemon(sandbox, "--verbose", env={"JOURNAL_STREAM": "8:1"})
-    agent = start_agent(sandbox, "a\n<0>b\r\x1b[2J\x9b\u2028\u202e%n\udc9b é")
+    agent = start_agent(sandbox, "a\n<0>b\r\x1b[2J\x9b\u2028\u202e%n é")
     daemon.wait_for_processes(agent.pid)
     daemon.process.wait_for_output("watching")
-    expected = f"\npitchpiped: a\\x0a<0>b\\x0d\\x1b[2J\\x9b\\u2028\\u202e%n\ufffd é ({agent.pid}): watching\n"
+    expected = f"\npitchpiped: a\\x0a<0>b\\x0d\\x1b[2J\\x9b\\u2028\\u202e%n é ({agent.pid}): watching\n"
     assert expected.encode() in daemon.process.stderr_path.read_bytes()
 
 

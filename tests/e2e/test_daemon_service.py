@@ -179,8 +179,8 @@ def test_with_the_units_capabilities_and_protocols_it_watches_other_users(sandbo
     wait_for(lambda: {each["pid"]: each["totals_source"] for each in sandbox.client_json("ps")} ==
              {stock.pid: "memory", agent.pid: "agent"})
     methods = stock.totals()["jit_methods"]
-    assert [value for name, _, value in parse_samples(fetch(url, "/metrics").body.decode())
-            if name == JIT_TOTALS[1]] == [methods]
+    wait_for(lambda: [value for name, _, value in parse_samples(fetch(url, "/metrics").body.decode())
+                      if name == JIT_TOTALS[1]] == [methods], "the next sample")
     assert daemon.stop() == 0 and sandbox.socket.exists(), "the socket is systemd's"
 
 
