@@ -13,6 +13,7 @@
 #include "jitcore/runtime/lifetime.h"
 #include "jitcore/runtime/thread.h"
 #include "jitcore/runtime/threading/threading.h"
+#include "jitcore/runtime/throw.h"
 #include "jitcore/settings.h"
 
 #include <stdio.h>
@@ -27,8 +28,8 @@ static _Atomic enum state state;
 static bool start_floors(struct error *error)
 {
 	return low_memory_init(error) && code_init(arch_resolve_thunk, error) && heap_init(error) &&
-	       jit_init(error) && class_init_start(error) && faults_init(error) && pitch_init(error) &&
-	       threading_init(error);
+	       jit_init(error) && exceptions_init(error) && class_init_start(error) && faults_init(error) &&
+	       pitch_init(error) && threading_init(error);
 }
 
 bool jitcore_start(const struct jitcore_hooks *hooks, struct error *error)

@@ -3,11 +3,14 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+__thread unsigned error_shortages;
+
 bool error_set(struct error *error, enum error_kind kind, const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
+	error_shortages += kind == ERROR_OUT_OF_MEMORY;
 	error->kind = kind;
 	vsnprintf(error->message, sizeof(error->message), format, arguments);
 	va_end(arguments);

@@ -66,14 +66,16 @@ static void run(struct class_init *init)
 	init->runner->running_init = init;
 	init->failure = invoke_protected(run_constructor, init);
 	init->runner->running_init = init->outer;
-	if (init->failure)
+	/* That is no fault of the class's, so its next use tries again. */
+	bool is_final = init->failure && !exception_is_shortage(init->failure);
+	if (is_final)
 		invoke_protected(wrap_failure, init);
 	pthread_mutex_lock(&lock);
 	init->runner = NULL;
-	if (!init->failure) {
+	if (!init->failure)
 		init->vtable->is_initialized = true;
+	if (!is_final)
 		LL_DELETE(*inits, init);
-	}
 	pthread_cond_broadcast(&ended);
 	pthread_mutex_unlock(&lock);
 }

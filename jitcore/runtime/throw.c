@@ -71,6 +71,49 @@ struct object *exception_new_urgent(const char *name, const char *message)
 	return exception;
 }
 
+bool exceptions_init(struct error *error)
+{
+	static const char *const needed[][2] = {
+	        {"System", "OutOfMemoryException"},
+	        {"System", "Exception"},
+	        {"System", "String"},
+	        {"System.Runtime.CompilerServices", "RuntimeWrappedException"}};
+
+	for (size_t i = 0; i < sizeof needed / sizeof *needed; i++) {
+		struct type *type = assembly_find_type(assembly_corlib(), needed[i][0], needed[i][1], error);
+
+		if (!type || !vtable_of(type, error))
+			return false;
+		for (unsigned field = 0; field < type_field_count(type); field++)
+			if (!type_field_at(type, field, error))
+				return false;
+	}
+	return true;
+}
+
+/* Only compared: it keeps nothing alive. */
+static __thread const struct object *last_shortage __attribute__((tls_model("initial-exec")));
+
+bool exception_is_shortage(struct object *exception)
+{
+	return exception == last_shortage &&
+	       object_type(exception) == CORLIB_TYPE("System", "OutOfMemoryException");
+}
+
+static struct object *new_shortage(const char *message)
+{
+	struct object *exception = exception_new_urgent("OutOfMemoryException", message);
+
+	last_shortage = exception;
+	return exception;
+}
+
+void throw_if_short_since(unsigned shortages)
+{
+	if (error_shortages != shortages)
+		throw_exception(new_shortage("The runtime ran out of memory."));
+}
+
 struct object *exception_from_error(const struct error *error)
 {
 #define AS_ROW(name, space, exception) [ERROR_##name] = {space, exception},
@@ -80,7 +123,7 @@ struct object *exception_from_error(const struct error *error)
 #undef AS_ROW
 
 	if (error->kind == ERROR_OUT_OF_MEMORY)
-		return exception_new_urgent("OutOfMemoryException", error->message);
+		return new_shortage(error->message);
 	return construct((struct construction){.space = classes[error->kind].space,
 	                                       .name = classes[error->kind].name,
 	                                       .constructor = ".ctor(String)",

@@ -35,3 +35,10 @@ struct object *exception_from_error(const struct error *error);
 			throw_error(&error_);      \
 		result_;                           \
 	})
+
+/* Loads what throwing an OutOfMemoryException needs, since then nothing can be loaded. */
+bool exceptions_init(struct error *error);
+/* Whether it says that the runtime itself, on this thread, lacked the memory to load or compile something. */
+bool exception_is_shortage(struct object *exception);
+/* Throws one if `error_shortages` has changed, since an answer got meanwhile may be wrong. */
+void throw_if_short_since(unsigned shortages);

@@ -344,10 +344,11 @@ struct type *assembly_initializer(struct assembly *assembly)
 
 	if (assembly->has_no_initializer || assembly->whole)
 		return NULL;
+	unsigned shortages = error_shortages;
 	struct type *module = type_from_definition(assembly, 1, &ignored);
 	if (module && type_class_constructor(module))
 		return module;
-	assembly->has_no_initializer = true;
+	assembly->has_no_initializer = error_shortages == shortages;
 	return NULL;
 }
 

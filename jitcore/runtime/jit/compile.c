@@ -75,6 +75,7 @@ const void *jit_compile(struct entry_cell *cell, const struct compile_request *r
 	struct code_image image;
 	struct host host;
 	const void *entry = NULL;
+	unsigned shortages = error_shortages;
 
 	jit_stats_begin(&timing);
 	struct arena scratch = scratch_take();
@@ -83,7 +84,8 @@ const void *jit_compile(struct entry_cell *cell, const struct compile_request *r
 	        jit_settings.jit_details || jit_settings.jit_record
 	                ? compile_observed(cell->method, request, &host, &image, error)
 	                : compile_method(request, &layout, &host.compiler, &scratch, &image, error);
-	if (host.lacked_memory)
+	/* An answer given for want of memory would stay in the code after memory is back. */
+	if (error_shortages != shortages)
 		is_compiled = error_set(error, ERROR_OUT_OF_MEMORY, "the compiler ran out of memory");
 	image.compile_ticks = jit_stats_end(&timing, request->tier, is_compiled ? image.il_size : 0,
 	                                    is_compiled ? image.code_size : 0);

@@ -55,7 +55,7 @@ static handle ask(struct compiler_host *compiler, enum query query, const struct
 	jit_stats_query_begin(host->timing);
 	if (!dispatch_query(host, query, question, answer)) {
 		failure = permanent_error(&host->error);
-		host->lacked_memory |= failure->kind == ERROR_OUT_OF_MEMORY;
+		error_shortages += failure->kind == ERROR_OUT_OF_MEMORY;
 		if (failure->kind == ERROR_FILE_NOT_FOUND && !host->missing_assembly)
 			host->missing_assembly = failure;
 	}
@@ -70,7 +70,6 @@ void host_init(struct host *host, struct arena *scratch, struct jit_timing *timi
 	host->timing = timing;
 	host->is_optimizing = tier == TIER_OPTIMIZED;
 	host->missing_assembly = NULL;
-	host->lacked_memory = false;
 }
 
 bool host_resolve_token(struct host *host, const struct question *question, unsigned kind,

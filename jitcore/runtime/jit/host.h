@@ -13,7 +13,6 @@ struct host {
 	bool is_optimizing;
 	struct error error;                   /* of the query that has just failed */
 	const struct error *missing_assembly; /* the first such failure */
-	bool lacked_memory; /* a query failed for a passing reason, so the code must not be kept */
 };
 
 void host_init(struct host *host, struct arena *scratch, struct jit_timing *timing, enum tier tier);
