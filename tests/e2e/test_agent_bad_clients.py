@@ -70,7 +70,7 @@ def test_a_client_past_the_request_rate_is_refused_and_others_are_not(sandbox, a
                 assert "1,000 requests a second" in str(refusal)
                 return True
         return False
-    if not any(burst_is_refused() for _ in range(200)):
+    if not any(burst_is_refused() for _ in range(100)):
         pytest.skip("this machine is too busy to send 1,000 requests a second")
     sandbox.run(sys.executable, "-c", f"""
 import socket

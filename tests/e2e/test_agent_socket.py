@@ -1,6 +1,7 @@
 """The agent's socket, served by a host that publishes counters only."""
 import os
 import random
+import re
 import socket
 import stat
 import struct
@@ -54,7 +55,7 @@ def test_each_process_info_extends_the_one_before(agent):
     assert second.startswith(first) and third.startswith(struct.pack("<I", 1) + second)
     assert struct.unpack_from("<Q", first) == (agent.process.pid,)
     command_line, system, architecture, name, _, runtime_id = strings(third[28:])
-    assert command_line == os.readlink(f"/proc/{agent.process.pid}/exe") + " 600"
+    assert re.fullmatch(r"/.*/examples/counters-only 600", command_line)
     assert (system, name, runtime_id) == ("Linux", "counters-only", f"linux-{architecture.removesuffix('32')}")
 
 

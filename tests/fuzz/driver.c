@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/mutations.h"
 
 enum { MOST_SEEDS = 4096 };
 
@@ -103,18 +103,6 @@ static void replay(const char *path)
 	try_input(read_input(path));
 }
 
-/* A copy with a few bytes changed, and sometimes cut short. */
-static struct input mutation_of(const struct input *seed, unsigned *state)
-{
-	size_t kept = rand_r(state) % 8 ? seed->size : 1 + (size_t)rand_r(state) % seed->size;
-	struct input copy = input_of(seed->data, kept);
-	for (int changes = 1 + rand_r(state) % 4; changes; changes--) {
-		size_t at = (size_t)rand_r(state) % kept;
-		copy.data[at] = rand_r(state) % 2 ? 0xFF : (uint8_t)rand_r(state);
-	}
-	return copy;
-}
-
 /* Weak, so that libFuzzer's takes its place. Given files, it runs only those. */
 __attribute__((weak)) int main(int argc, char **argv)
 {
@@ -131,9 +119,7 @@ __attribute__((weak)) int main(int argc, char **argv)
 	for (size_t i = 0; i < seed_count; i++) {
 		fprintf(stderr, "seed %zu\n", i);
 		try_input(input_of(seeds[i].data, seeds[i].size));
-		unsigned state = (unsigned)i;
-		for (int count = 0; count < mutations; count++)
-			try_input(mutation_of(&seeds[i], &state));
+		for_mutations(seeds[i].data, seeds[i].size, mutations, (unsigned)i, LLVMFuzzerTestOneInput);
 	}
 	return 0;
 }

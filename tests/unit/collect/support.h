@@ -13,6 +13,7 @@
 
 #include "daemon/collect/support.h"
 #include "proto/bytes.h"
+#include "tests/fuzz/mutations.h"
 
 #define assert_contains(text, part)                                                      \
 	do {                                                                             \
@@ -30,23 +31,6 @@ static inline struct builder read_file(const char *path)
 		builder_u8(&bytes, (uint8_t)byte);
 	fclose(file);
 	return bytes;
-}
-
-/* Passes `check` copies of the bytes, a few of them changed and some cut short. The same ones in every run.
- */
-static inline void for_mutations(const void *bytes, size_t size, int count,
-                                 int (*check)(const uint8_t *, size_t))
-{
-	unsigned seed = (unsigned)size;
-	while (count--) {
-		size_t kept = rand_r(&seed) % 8 ? size : 1 + (size_t)rand_r(&seed) % size;
-		uint8_t *copy = memcpy(collect_zeroed(kept), bytes, kept);
-		for (int changes = 1 + rand_r(&seed) % 4; changes; changes--)
-			copy[(size_t)rand_r(&seed) % kept] =
-			        rand_r(&seed) % 2 ? 0xFF : (uint8_t)rand_r(&seed);
-		check(copy, kept);
-		free(copy);
-	}
 }
 
 #endif

@@ -93,7 +93,7 @@ static void damaged_commands_stay_in_bounds(void **state)
 {
 	(void)state;
 	struct builder message = session_message(listed);
-	for_mutations(message.data, message.size, 20000, check_command);
+	for_mutations(message.data, message.size, 20000, 0, check_command);
 	builder_fini(&message);
 }
 

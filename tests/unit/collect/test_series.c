@@ -84,7 +84,7 @@ static void bad_selections_name_their_fault(void **state)
 		assert_contains(reason, cases[i][1]);
 	}
 	const char *valid = "A[x,y],EventCounters\\B[z],C.*,D";
-	for_mutations(valid, strlen(valid), 20000, parse_selection);
+	for_mutations(valid, strlen(valid), 20000, 0, parse_selection);
 }
 
 static void expect_tags(const char *text, enum tags_style style, const char *expected)
