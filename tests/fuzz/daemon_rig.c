@@ -105,14 +105,16 @@ static void on_event(evutil_socket_t fd, short what, void *context)
 		rig.has_timed_out = true;
 }
 
-/* An incomplete message gets no answer, so the wait is short unless all are known to be whole. */
+/* An incomplete message gets no answer, so a short silence ends the wait, unless all are known to be whole.
+ */
 static void await(size_t count, bool is_patient)
 {
 	struct event *timer = evtimer_new(rig.base, on_event, NULL);
-	evtimer_add(timer, (&(struct timeval){is_patient ? 20 : 0, 3000}));
 	rig.has_timed_out = false;
-	for (rig.awaited = count; rig.awaited && !rig.has_timed_out;)
+	for (rig.awaited = count; rig.awaited && !rig.has_timed_out;) {
+		evtimer_add(timer, (&(struct timeval){is_patient ? 20 : 0, 5000}));
 		event_base_loop(rig.base, EVLOOP_ONCE);
+	}
 	event_free(timer);
 	event_base_loop(rig.base, EVLOOP_NONBLOCK);
 }
