@@ -2,6 +2,8 @@
 #include "jitcore/runtime/methods.h"
 #include "jitcore/runtime/reflection/internal.h"
 
+enum { FEW_ARGUMENTS = 8 };
+
 struct object *box_variable(struct type *type, const void *variable)
 {
 	if (type->kind != TYPE_POINTER)
@@ -38,20 +40,30 @@ static struct object *call(struct method *method, void *self, struct object **bo
 {
 	const struct signature *signature = MUST_RESOLVE(method_signature(method, &error_));
 	unsigned count = signature->count;
-	void **arguments = count ? scratch_new(2 * count * sizeof(void *)) : NULL;
+	void *room[2 * FEW_ARGUMENTS];
+	void **arguments = count <= FEW_ARGUMENTS ? room : scratch_new(2 * count * sizeof(void *));
 
 	for (unsigned index = 0; index < count; index++) {
 		struct type *type = signature->parameters[index];
 		if (type->kind == TYPE_BYREF) {
 			arguments[count + index] = unboxed(type->element, boxes[index]);
 			arguments[index] = &arguments[count + index];
+		} else if (type_is_reference(type)) {
+			arguments[index] = &boxes[index];
 		} else {
+			/* The callee gets a copy, so the box itself may serve. */
+			struct object *box = boxes[index];
 			arguments[index] =
-			        type_is_reference(type) ? &boxes[index] : unboxed(type, boxes[index]);
+			        box && object_type(box) == type ? object_data(box) : unboxed(type, box);
 		}
 	}
 	struct type *result_type = signature->result;
-	void *word, *result = result_type->is_value_type ? new_variable(result_type) : &word;
+	union {
+		void *address;
+		uint64_t widest;
+	} word = {.widest = 0};
+	bool fits_word = !result_type->is_value_type || result_type->kind <= TYPE_R8;
+	void *result = fits_word ? &word : new_variable(result_type);
 	invoke(method, self, arguments, result);
 	for (unsigned index = 0; index < count; index++)
 		if (signature->parameters[index]->kind == TYPE_BYREF)
@@ -59,9 +71,9 @@ static struct object *call(struct method *method, void *self, struct object **bo
 			        box_variable(signature->parameters[index]->element, arguments[count + index]);
 	if (result_type->kind != TYPE_BYREF)
 		return box_variable(result_type, result);
-	if (!word)
+	if (!word.address)
 		throw_system("NullReferenceException");
-	return box_variable(result_type->element, word);
+	return box_variable(result_type->element, word.address);
 }
 
 static struct object *construct(struct method *constructor, struct object **arguments)
