@@ -28,8 +28,10 @@ static _Noreturn void die_with_status(const struct http_link *link)
 	json_t *body = json_loadb((const char *)evbuffer_pullup(link->body, -1),
 	                          evbuffer_get_length(link->body), 0, NULL);
 	const char *cause = json_string_value(json_object_get(body, "error"));
-	die(EXIT_REFUSED, "%s answered %d: %s", link->reader.call.options->url, link->status,
-	    cause ? cause : "is pitchpiped listening there?");
+	char shown[1024];
+	snprintf(shown, sizeof(shown), "%s", cause ? cause : "is pitchpiped listening there?");
+	json_decref(body);
+	die(EXIT_REFUSED, "%s answered %d: %s", link->reader.call.options->url, link->status, shown);
 }
 
 static void on_chunk(struct evhttp_request *request, void *context)

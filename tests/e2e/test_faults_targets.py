@@ -15,7 +15,7 @@ from collector import Collector, child_of, private_host
 from daemon_client import AUTHORIZED, Daemon, privileged_part, write_token
 from faults import (JOBS, METHODS, as_root, at_rest, example, exported, listed, pid_of, start_victim, thread_names,
                     wait_for_descriptors)
-from harness import BUILD, PATIENCE, compile_text, program, wait_for
+from harness import LIBRARY, PATIENCE, compile_text, program, wait_for
 from stand_in import StandIn
 from stock_dotnet import Target, runtime
 
@@ -41,7 +41,7 @@ sys.stdin.read()
 
 
 def start_obedient(box, wrapper=(), env=None):
-    return box.start(*wrapper, sys.executable, "-I", "-S", "-c", OBEDIENT, BUILD / ".libs" / "libpitchpipe.so", env=env)
+    return box.start(*wrapper, sys.executable, "-I", "-S", "-c", OBEDIENT, LIBRARY, env=env)
 
 
 def pitch(daemon, pid):
@@ -171,7 +171,7 @@ def test_a_runtime_whose_inspection_hangs_is_still_resumed(sandbox):
     daemon = Daemon(sandbox, env={"PITCHPIPE_SCAN_DIR": ""}, wrapper=host)
     # It uses a sound folder itself, but its environment in /proc names the stalled one.
     script = f"import os; os.environ['TMPDIR'] = '{sandbox.dir}'" + OBEDIENT
-    waiting = sandbox.start(*host, sys.executable, "-I", "-S", "-c", script, BUILD / ".libs" / "libpitchpipe.so", env={
+    waiting = sandbox.start(*host, sys.executable, "-I", "-S", "-c", script, LIBRARY, env={
         "TMPDIR": str(folder), "DOTNET_DiagnosticPorts": str(sandbox.dir / "control.port")})
     waiting.send_line()
     waiting.wait_for_output("done")
