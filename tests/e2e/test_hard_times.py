@@ -27,8 +27,7 @@ class Program {
 
 @pytest.mark.parametrize("step", [3600, -3600])
 def test_a_clock_step_changes_no_wait(sandbox, step):
-    sandbox.run("cc", "-shared", "-fPIC", f"-DSTEP_SECONDS={step}", "-o", "clock.so",
-                ROOT / "tests/programs/stepping_clock.c")
+    sandbox.run("cc", "-shared", "-fPIC", "-o", "clock.so", ROOT / "tests/programs/stepping_clock.c")
     result = sandbox.run_managed(compile_text("program", PROGRAM % """
         object gate = new object(), taken = new object();
         var never = new ManualResetEvent(false);
@@ -50,7 +49,7 @@ def test_a_clock_step_changes_no_wait(sandbox, step):
             wait();
             Console.WriteLine("{0} {1} {2}", Math.Abs((DateTime.UtcNow - day).TotalMinutes),
                               watch.ElapsedMilliseconds, Environment.TickCount - ticks);
-        }"""), env={"LD_PRELOAD": str(sandbox.dir / "clock.so")})
+        }"""), env={"LD_PRELOAD": str(sandbox.dir / "clock.so"), "STEP_SECONDS": str(step)})
     rows = [[float(word) for word in line.split()] for line in result.stdout.splitlines()]
     assert len(rows) == 10
     for minutes_stepped, *milliseconds in rows:

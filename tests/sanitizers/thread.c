@@ -17,6 +17,7 @@ int pthread_mutex_lock(pthread_mutex_t *mutex)
 }
 
 /* TSan knows only the older ways to join a thread. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int pthread_clockjoin_np(pthread_t thread, void **result, clockid_t clock, const struct timespec *deadline)
 {
 	struct timespec now, by_day;
