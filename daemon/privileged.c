@@ -24,6 +24,8 @@
 #define ANSWER_TIMEOUT_NS (5 * NS_PER_SECOND)
 
 enum { FILE_SIZE_MAX = 4 << 20, START_ATTEMPTS = 40, START_PAUSE_US = 50000, END_TIMEOUT_MS = 3000 };
+/* Probes wait for RCU grace periods, and more threads at once would only cost memory. */
+enum { SLOW_PROBE_MS = 1000 };
 
 /* Each has its own workers, so that attaching probes never holds up the collector. */
 enum socket_role { FOR_COLLECTOR, FOR_DAEMON, SOCKET_COUNT };
@@ -277,7 +279,8 @@ struct privileged *privileged_start(const struct arguments *arguments, const str
 
 int privileged_connect(struct privileged *privileged, struct event_base *base)
 {
-	static const struct channel_type type = {sizeof(struct reply), .make_failure = make_failure};
+	static const struct channel_type type = {sizeof(struct reply), SLOW_PROBE_MS,
+	                                         .make_failure = make_failure};
 	int for_collector = privileged->sockets[FOR_COLLECTOR];
 	privileged->channel = channel_new(base, privileged->sockets[FOR_DAEMON], &type, NULL);
 	memset(privileged->sockets, -1, sizeof(privileged->sockets));

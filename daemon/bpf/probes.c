@@ -233,6 +233,7 @@ static int watch(struct probes *probes, const struct probe_request *request, str
 		refuse(reply, "it has ended");
 	else if (!process.is_stock)
 		attach_to_agent(probes, attachment, reply);
+	reply->has_ended = *reply->problem && !is_runtime(probes, request);
 	pthread_mutex_lock(&probes->lock);
 
 	attachment->is_busy = false;

@@ -28,6 +28,7 @@ struct probe_request {
 struct probe_reply {
 	char problem[HOST_REASON_SIZE]; /* empty for success */
 	bool is_shortage;               /* of descriptors or memory, so the request may succeed later */
+	bool has_ended;                 /* the process has, which is what the problem comes to */
 	uint64_t events_dropped;
 };
 

@@ -302,8 +302,8 @@ static void on_attached(void *context, const void *answer, int descriptor)
 		return;
 	traced->refused = *reply->problem;
 	if (traced->refused)
-		log_line(LOG_INFO, "%s (%d): not traced with eBPF: %s", traced->process->name, traced->pid,
-		         reply->problem);
+		log_line(reply->has_ended ? LOG_DEBUG : LOG_INFO, "%s (%d): not traced with eBPF: %s",
+		         traced->process->name, traced->pid, reply->problem);
 	else
 		service_set_suspension_source(traced->process, "ebpf");
 	if (!traced->refused && traced->process->runtime == RUNTIME_CORECLR)

@@ -14,7 +14,7 @@
 #include "daemon/collect/procfs.h"
 #include "daemon/collect/workers.h"
 
-#define SLOW_NS (10 * NS_PER_MS)
+#define RETRY_NS (10 * NS_PER_MS)
 #define STALL_NS (CHANNEL_STALL_SECONDS * NS_PER_SECOND)
 
 /* Calls under way: those not yet slow; those about one user's processes; all that are about processes. */
@@ -178,7 +178,7 @@ static void pump(struct channel *channel)
 	struct channel_call *call, *next;
 	DL_FOREACH(channel->calls[SENT], call) {
 		sent++;
-		prompt += now - call->sent_ns < SLOW_NS;
+		prompt += now - call->sent_ns < channel->type->slow_ms * NS_PER_MS;
 	}
 	DL_FOREACH_SAFE(channel->calls[QUEUED], call, next)
 	{
@@ -186,7 +186,7 @@ static void pump(struct channel *channel)
 		if (has_room && must_wait(call, sent))
 			continue;
 		if (!has_room || !transmit(call, now)) {
-			due = now + SLOW_NS;
+			due = now + RETRY_NS;
 			break;
 		}
 		sent += call->state == SENT;
@@ -299,7 +299,7 @@ bool channel_wait(struct channel_call **handle, uint64_t until_ns)
 			return false;
 		struct channel *channel = call->channel;
 		struct pollfd readable = {.fd = channel->socket, .events = POLLIN};
-		if (poll(&readable, 1, (int)(MIN(until_ns - now, SLOW_NS) / NS_PER_MS) + 1) > 0)
+		if (poll(&readable, 1, (int)(MIN(until_ns - now, RETRY_NS) / NS_PER_MS) + 1) > 0)
 			receive_one(channel);
 		pump(channel);
 	}

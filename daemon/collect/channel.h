@@ -19,6 +19,7 @@ enum { CHANNEL_STALL_SECONDS = 2 };
 
 struct channel_type {
 	size_t reply_size;
+	unsigned slow_ms; /* a call is slow after this, which should be well above the usual */
 	/* Fills a zeroed reply for a call that failed on the way, with an errno value. */
 	void (*make_failure)(void *reply, int error);
 	/* Each may be NULL. The first sees every reply, the second each call that has stalled, once. */

@@ -12,7 +12,7 @@
 #include "daemon/collect/target.h"
 #include "daemon/collect/workers.h"
 
-enum { DEFAULT_INTERVAL_MS = 1000, SHORTEST_INTERVAL_MS = 10 };
+enum { DEFAULT_INTERVAL_MS = 1000, SHORTEST_INTERVAL_MS = 10, SLOW_CALL_MS = 10 };
 
 /* How long nothing may settle before the rest is left behind. When all are watched, clients are waiting. */
 #define SETTLE_LIMIT_NS (10 * NS_PER_SECOND)
@@ -95,8 +95,8 @@ static void on_stall(void *context, pid_t pid)
 
 static void open_channel(struct collector *collector)
 {
-	static const struct channel_type type = {sizeof(struct host_reply), make_failure, on_any_reply,
-	                                         on_stall};
+	static const struct channel_type type = {sizeof(struct host_reply), SLOW_CALL_MS, make_failure,
+	                                         on_any_reply, on_stall};
 	const struct collect_options *options = &collector->options;
 	int ends[2] = {options->host_call ? -1 : options->host_socket, -1};
 	collector->server = (struct host_server){options->host_call, options->host_context};

@@ -95,7 +95,7 @@ static void take_frame(struct link *link, const struct ipc_frame *frame)
 		return;
 	}
 	if (!link->is_answered) {
-		link->is_answered = true;
+		link->is_answered = link->target->has_answered = true;
 		target_set_text(&link->target->process.unreachable, "");
 		target_wake(link->target, 0);
 		if (link->type->is_stream)
@@ -234,7 +234,7 @@ static void on_sent(void *context, const void *answer, int fd)
 	/* A new socket refuses between bind() and listen(), and the reverse port is empty between calls. */
 	bool may_pass = reply->error == EAGAIN || collect_is_shortage(reply->error) ||
 	                (reply->error == ECONNREFUSED && link->resend_ns < LONGEST_RESEND_NS &&
-	                 target->state == TARGET_IDENTIFYING && !target->is_of_first_scan);
+	                 !target->has_answered && !target->is_of_first_scan);
 	if (fd >= 0) {
 		builder_fini(&link->buffer);
 		link->readable = collect_allocated(

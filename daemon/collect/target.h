@@ -36,6 +36,7 @@ struct target {
 
 	bool has_socket;
 	bool has_coreclr;
+	bool has_answered; /* any command */
 	bool is_identified;
 	bool has_failed_to_identify;
 	bool is_waiting;        /* on the reverse port, to be resumed */
