@@ -31,7 +31,7 @@ bool error_set(struct error *error, enum error_kind kind, const char *format, ..
         __attribute__((format(printf, 3, 4), cold));
 
 /*
- * How many errors on this thread have been ERROR_OUT_OF_MEMORY. A lookup may report that as "not found", so
- * whatever keeps an answer for good checks that this has not changed meanwhile.
+ * How many errors on this thread came from a lack of memory or descriptors. A lookup may report that as
+ * "not found", so whatever keeps an answer for good checks that this has not changed meanwhile.
  */
 extern __thread unsigned error_shortages __attribute__((tls_model("initial-exec")));

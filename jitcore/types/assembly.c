@@ -141,7 +141,10 @@ struct assembly *assembly_load_bytes(const void *bytes, size_t size, struct erro
 
 static struct assembly *cannot_open(const char *path, struct error *error)
 {
-	error_set(error, errno == ENOENT || errno == ENOTDIR ? ERROR_FILE_NOT_FOUND : ERROR_FILE_LOAD,
+	enum error_kind kind = errno == ENOMEM ? ERROR_OUT_OF_MEMORY : ERROR_FILE_LOAD;
+
+	error_shortages += errno == EMFILE || errno == ENFILE;
+	error_set(error, errno == ENOENT || errno == ENOTDIR ? ERROR_FILE_NOT_FOUND : kind,
 	          "cannot open %s: %m", path);
 	return NULL;
 }

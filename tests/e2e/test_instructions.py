@@ -107,7 +107,7 @@ BROKEN = {
     "endfilter_outside_a_filter": "ldc.i4.0 endfilter",
     "return_inside_try": ".try { ldc.i8 0 ret } finally { endfinally }",
     "branch_out_of_try": ".try { br done } finally { endfinally } done: ldc.i8 0 ret",
-    "branch_into_the_middle_of_try": "br inside .try { nop inside: leave done } finally { endfinally } done: ldc.i8 0 ret",
+    "branch_into_a_try": "br inside .try { nop inside: leave done } finally { endfinally } done: ldc.i8 0 ret",
     "branch_out_of_catch": f".try {{ {THROW} }} {CATCH} {{ pop br done }} done: ldc.i8 0 ret",
     "running_out_of_catch": f".try {{ {THROW} }} {CATCH} {{ pop }} ldc.i8 0 ret",
     "return_inside_catch": f".try {{ {THROW} }} {CATCH} {{ pop ldc.i8 0 ret }}",

@@ -84,9 +84,12 @@ const void *jit_compile(struct entry_cell *cell, const struct compile_request *r
 	        jit_settings.jit_details || jit_settings.jit_record
 	                ? compile_observed(cell->method, request, &host, &image, error)
 	                : compile_method(request, &layout, &host.compiler, &scratch, &image, error);
-	/* An answer given for want of memory would stay in the code after memory is back. */
-	if (error_shortages != shortages)
+	/* An answer given during a shortage would stay in the code when that is over. */
+	if (error_shortages != shortages) {
 		is_compiled = error_set(error, ERROR_OUT_OF_MEMORY, "the compiler ran out of memory");
+		if (host.unopened_assembly)
+			*error = *host.unopened_assembly;
+	}
 	image.compile_ticks = jit_stats_end(&timing, request->tier, is_compiled ? image.il_size : 0,
 	                                    is_compiled ? image.code_size : 0);
 	if (is_compiled)

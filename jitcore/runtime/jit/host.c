@@ -58,6 +58,8 @@ static handle ask(struct compiler_host *compiler, enum query query, const struct
 		error_shortages += failure->kind == ERROR_OUT_OF_MEMORY;
 		if (failure->kind == ERROR_FILE_NOT_FOUND && !host->missing_assembly)
 			host->missing_assembly = failure;
+		if (failure->kind == ERROR_FILE_LOAD)
+			host->unopened_assembly = failure;
 	}
 	jit_stats_query_end(host->timing);
 	return to_handle(failure);
@@ -69,7 +71,7 @@ void host_init(struct host *host, struct arena *scratch, struct jit_timing *timi
 	host->scratch = scratch;
 	host->timing = timing;
 	host->is_optimizing = tier == TIER_OPTIMIZED;
-	host->missing_assembly = NULL;
+	host->missing_assembly = host->unopened_assembly = NULL;
 }
 
 bool host_resolve_token(struct host *host, const struct question *question, unsigned kind,

@@ -11,8 +11,9 @@ struct host {
 	struct arena *scratch;
 	struct jit_timing *timing;
 	bool is_optimizing;
-	struct error error;                   /* of the query that has just failed */
-	const struct error *missing_assembly; /* the first such failure */
+	struct error error;                    /* of the query that has just failed */
+	const struct error *missing_assembly;  /* the first such failure */
+	const struct error *unopened_assembly; /* the last */
 };
 
 void host_init(struct host *host, struct arena *scratch, struct jit_timing *timing, enum tier tier);
