@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* A running runtime unloads nothing, so later assemblies are passed over, and only the rest goes on. */
-enum { MOST_ASSEMBLIES = 6000 };
+enum { MOST_ASSEMBLIES = 14000 };
 
 static struct method *use_assembly, *use_blob, *use_name;
 
