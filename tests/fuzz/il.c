@@ -100,8 +100,8 @@ static void make_caller(const struct fuzz_host *host, struct body_answer *body)
 	enum { LDARG_S = 0x0e, CALL = 0x28, RET = 0x2a };
 	uint8_t *il = take(2 * body->argument_count + 6), *at = il;
 
-	for (uint8_t i = 0; i < body->argument_count; i++)
-		at = mempcpy(at, (uint8_t[]){LDARG_S, i}, 2);
+	for (uint32_t i = 0; i < body->argument_count; i++)
+		at = mempcpy(at, (uint8_t[]){LDARG_S, (uint8_t)i}, 2);
 	*at++ = CALL;
 	at = mempcpy(at, &host->method->token, 4);
 	*at++ = RET;

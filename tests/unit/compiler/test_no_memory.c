@@ -14,6 +14,7 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -37,7 +38,7 @@ static bool fails(bool is_candidate)
 {
 	if (!trial || !trial->is_starving)
 		return false;
-	long number = trial->allocations += is_candidate;
+	long number = atomic_fetch_add(&trial->allocations, is_candidate) + is_candidate;
 	bool is_failing = trial->failing && (trial->is_lasting ? number >= trial->failing
 	                                                       : is_candidate && number == trial->failing);
 	if (is_failing)
