@@ -139,7 +139,11 @@ void *arena_grow(struct arena *arena, size_t size)
 	bool fits = arena->chunks &&
 	            size + ARENA_GAP < arena->chunks->size - (size_t)(arena->next - (uint8_t *)arena->chunks);
 	void *memory = fits ? arena_advance(arena, size) : real_arena_grow(arena, size);
+	bool is_local = (uintptr_t)arena - (uintptr_t)__builtin_frame_address(0) < 1 << 20;
 
+	/* A compilation's arena is a local variable. The others hold what has been loaded, which stays. */
+	if (memory && !fits && !is_local)
+		trial->mappings--;
 	arena->end = arena->next;
 	return memory;
 }
