@@ -107,7 +107,7 @@ static void on_agent_reply(void *context, const char *error, const uint8_t *chun
 /* Sends only the fields that this version knows, so a caller cannot smuggle bytes to the target. */
 static void ask_agent(struct service_call *call, uint16_t command, const ProtobufCMessage *arguments)
 {
-	uint8_t packed[64];
+	uint8_t packed[64] = {0};
 	size_t size = arguments ? protobuf_c_message_pack(arguments, packed) : 0;
 	call->pending = process_request(call->target, command, packed, size, on_agent_reply, call);
 }
