@@ -11,6 +11,8 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from collections.abc import Callable
+from itertools import islice
 
 from daemon_rig import PUSH_SECONDS, Rig, running_rig
 from support import Sandbox, cpu_seconds, heading, program, wait_for
@@ -19,6 +21,7 @@ from daemon_client import Daemon, privileged_part
 
 WINDOW_SECONDS = PUSH_SECONDS  # So that each window holds one push.
 SCRAPES = 15
+STREAM_ROUNDS = 3
 AT_ONCE = 50
 ALONE = "--alone"
 LOSSES = ("samples_lost_total", "events_lost_total", "series_dropped_total", "otlp_batches_dropped_total")
@@ -51,6 +54,26 @@ def missing_samples(before: tuple[dict[int, float], float], after: tuple[dict[in
     return silent + (max(0, sum(seconds) - round(after[1] - before[1])) if only_agents else 0)
 
 
+def measure_listings(rig: Rig) -> None:
+    def over_http() -> None:
+        assert rig.fetch("/api/v1/processes").status == 200
+
+    def in_streams() -> None:
+        with rig.connect(b"GET /api/v1/stream HTTP/1.0\r\n\r\n") as page:
+            top = rig.box.start(program("pitchpipe"), "top", "--format", "jsonl")
+            rounds = (line for line in page.makefile("rb") if line.startswith(b"data: "))
+            assert len(list(islice(rounds, STREAM_ROUNDS))) == STREAM_ROUNDS
+            top.wait_for_output("\n")
+            rig.dismiss(top)
+
+    listings: dict[str, Callable[[], object]] = {
+        "a list over HTTP": over_http, "pitchpipe ps": lambda: rig.box.client("ps"), "the page and top": in_streams}
+    for name, listing in listings.items():
+        rig.forget_peaks()
+        listing()
+        show(f"memory, peak in {name}", rig.megabytes("VmHWM"), "MB", "32")
+
+
 def measure(rig: Rig, title: str, only_agents: bool = True) -> int:
     """Returns how many samples were lost."""
     rig.wait_until_settled()
@@ -75,11 +98,7 @@ def measure(rig: Rig, title: str, only_agents: bool = True) -> int:
     lost = sum(losses.values())
     show("samples and events lost", lost, "", f"0: {losses}" if lost else "0")
     show("attaches retried until then", retried, "")
-    rig.forget_peaks()
-    assert rig.fetch("/api/v1/processes").status == 200
-    show("memory, peak in a list over HTTP", rig.megabytes("VmHWM"), "MB")
-    rig.box.client("ps")
-    show("memory, peak in pitchpipe ps", rig.megabytes("VmHWM"), "MB")
+    measure_listings(rig)
     show("memory after those", rig.megabytes(), "MB", "32")
     assert figures["otlp_batches_sent_total"] or not after[0], "nothing was pushed"
     return lost

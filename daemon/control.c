@@ -9,6 +9,7 @@
 #include "daemon/audit.h"
 #include "daemon/listener.h"
 #include "daemon/log.h"
+#include "daemon/service/listing.h"
 #include "daemon/service/wire.h"
 
 enum { CONNECTIONS_MAX = 512, CONNECTIONS_PER_USER_MAX = 128, BACKLOG_MAX = 1 << 20 };
@@ -27,19 +28,30 @@ struct connection {
 	struct control *control;
 	struct seat seat;
 	struct bufferevent *stream;
-	struct event *deadline; /* for the whole request, and later for taking the last reply */
+	struct event
+	        *deadline; /* for the whole request, and later for taking the last reply or a piece of it */
 	struct ucred peer;
 	struct caller caller;
 	bool has_asked;
 	struct service_call *call; /* NULL once it is over */
+	struct listing *listing;   /* being sent; or NULL */
 	struct audit audit;
 };
+
+static void drop_listing(struct connection *connection)
+{
+	if (connection->listing)
+		listing_free(connection->listing);
+	connection->listing = NULL;
+	seat_hold(&connection->seat, 0);
+}
 
 static void connection_free(void *context)
 {
 	struct connection *connection = context;
 	if (connection->call)
 		service_cancel(connection->call);
+	drop_listing(connection);
 	audit_abandon(&connection->audit);
 	seat_leave(&connection->seat);
 	event_free(connection->deadline);
@@ -57,22 +69,46 @@ static void on_deadline(evutil_socket_t fd, short what, void *context)
 }
 
 /* A stream's replies hold totals, so a reader that lags misses rounds and nothing else. */
-static void on_reply(void *context, const Pp__Reply *reply)
+static bool admit_reply(struct connection *connection, bool last)
 {
-	struct connection *connection = context;
-	struct evbuffer *out = bufferevent_get_output(connection->stream);
-	audit_reply(&connection->audit, reply);
-	if (!reply->last && evbuffer_get_length(out) > BACKLOG_MAX) {
+	if (!last && evbuffer_get_length(connection->seat.output) > BACKLOG_MAX) {
 		connection->control->health->replies_skipped++;
-		return;
+		return false;
 	}
-	if (reply->last) {
+	if (last) {
 		connection->call = NULL;
 		evtimer_add(connection->deadline, &patience);
 	}
 	seat_make_room(&connection->seat);
-	if (!wire_write_reply(out, reply))
+	return true;
+}
+
+static void on_reply(void *context, const Pp__Reply *reply)
+{
+	struct connection *connection = context;
+	audit_reply(&connection->audit, reply);
+	if (admit_reply(connection, reply->last) && !wire_write_reply(connection->seat.output, reply))
 		connection_free(connection);
+}
+
+static void send_piece(struct connection *connection)
+{
+	if (!connection->call)
+		evtimer_add(connection->deadline, &patience);
+	if (!listing_write_frames(connection->listing, connection->seat.output))
+		drop_listing(connection);
+}
+
+static void on_listing(void *context, struct listing *listing, bool last)
+{
+	struct connection *connection = context;
+	if (!admit_reply(connection, last)) {
+		listing_free(listing);
+		return;
+	}
+	connection->listing = listing;
+	seat_hold(&connection->seat, listing_size(listing));
+	send_piece(connection);
 }
 
 static void refuse(struct connection *connection, Pp__Error__Code code, const char *message)
@@ -98,6 +134,7 @@ static void begin_call(struct connection *connection, const Pp__Request *request
 	evtimer_del(connection->deadline);
 	connection->call = service_call(connection->control->service, &connection->caller, request, on_reply,
 	                                connection);
+	service_take_listings(connection->call, on_listing);
 }
 
 static void on_readable(struct bufferevent *stream, void *context)
@@ -133,8 +170,15 @@ static void on_drained(struct bufferevent *stream, void *context)
 {
 	(void)stream;
 	struct connection *connection = context;
-	if (connection->has_asked && !connection->call)
+	if (connection->listing) {
+		/* Streams of the list have a limit of their own. */
+		struct allowance *payer = connection->call ? NULL : connection->caller.allowance;
+		uint64_t began_ns = work_clock_ns();
+		send_piece(connection);
+		allowance_charge_work(payer, began_ns);
+	} else if (connection->has_asked && !connection->call) {
 		connection_free(connection);
+	}
 }
 
 /* A client may close its side once it has asked, as socat does. Only a stream ends at that. */

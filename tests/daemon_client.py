@@ -143,6 +143,10 @@ class Daemon:
     def health(self, name: str) -> Optional[float]:
         return self.metric(f"pitchpipe_daemon_{name}_total")
 
+    def peak_kb(self) -> int:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0])
+
     def pids(self) -> set[int]:
         return {process["pid"] for process in self.fetch("/api/v1/processes").json()}
 

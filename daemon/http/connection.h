@@ -17,6 +17,7 @@ struct connection {
 	bool is_flooded;
 	size_t bytes_taken, drains; /* by libevent's parser, for the request that it is reading */
 	struct pieces pieces;       /* of the response under way, or zeroed */
+	bool is_round;              /* they are one round of a stream, which goes on after them */
 	struct gzip *gzip;          /* for them, or NULL */
 	struct connection *prev, *next;
 };

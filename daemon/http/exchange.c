@@ -111,6 +111,15 @@ static void start_chunks(struct exchange *exchange, const char *media_type)
 	evhttp_send_reply_start(exchange->request, HTTP_OK, NULL);
 }
 
+/* The deadline runs from the last chunk that was sent, so a reader that lags for good is dropped. */
+static void set_stream_deadline(struct connection *connection)
+{
+	if (connection->pieces.source || exchange_lags(&connection->exchange))
+		evtimer_add(connection->timer, &next_request_time);
+	else
+		evtimer_del(connection->timer);
+}
+
 static void on_chunk_sent(struct evhttp_connection *inner, void *connection);
 
 static void send_chunk(struct connection *connection)
@@ -127,21 +136,36 @@ static void send_chunk(struct connection *connection)
 	if (connection->gzip)
 		evbuffer_free(chunk);
 	bool stays_open = connection_backlog(connection) > 0;
-	if (!more) {
+	if (!more)
 		connection_release_pieces(connection);
-		exchange_end_stream(exchange);
+	if (connection->is_round) {
+		set_stream_deadline(connection);
+		return;
 	}
+	if (!more)
+		exchange_end_stream(exchange);
 	if (stays_open)
 		stop_reading(connection);
 }
 
-static void on_chunk_sent(struct evhttp_connection *inner, void *connection)
+static void on_chunk_sent(struct evhttp_connection *inner, void *context)
 {
 	(void)inner;
-	struct client *client = ((struct connection *)connection)->exchange.client;
+	struct connection *connection = context;
+	/* Streams of the list have a limit of their own. */
+	struct allowance *payer = connection->is_round ? NULL : &connection->exchange.client->requests;
 	uint64_t began_ns = work_clock_ns();
 	send_chunk(connection);
-	allowance_charge_work(&client->requests, began_ns);
+	allowance_charge_work(payer, began_ns);
+}
+
+static void take_pieces(struct connection *connection, struct pieces pieces, bool is_round)
+{
+	connection->pieces = pieces;
+	connection->is_round = is_round;
+	seat_hold(&connection->seat, pieces.held_bytes);
+	seat_make_room(&connection->seat);
+	evtimer_add(connection->timer, &next_request_time);
 }
 
 void exchange_respond_in_pieces(struct exchange *exchange, const char *media_type, struct pieces pieces)
@@ -154,14 +178,11 @@ void exchange_respond_in_pieces(struct exchange *exchange, const char *media_typ
 		exchange_respond(exchange, HTTP_OK, media_type);
 		return;
 	}
-	connection->pieces = pieces;
-	seat_hold(&connection->seat, pieces.held_bytes);
-	seat_make_room(&connection->seat);
+	take_pieces(connection, pieces, false);
 	if (exchange_accepts(exchange, "Accept-Encoding", "gzip")) {
 		exchange_add_header(exchange, "Content-Encoding", "gzip");
 		connection->gzip = gzip_new();
 	}
-	evtimer_add(connection->timer, &next_request_time);
 	start_chunks(exchange, media_type);
 	send_chunk(connection);
 }
@@ -204,15 +225,17 @@ bool exchange_lags(const struct exchange *exchange)
 	return connection_backlog(connection_of(exchange)) > STREAM_BACKLOG_MAX;
 }
 
-/* The deadline runs from the last chunk that was sent, so a reader that lags for good is dropped. */
 void exchange_flush(struct exchange *exchange)
 {
 	seat_make_room(&connection_of(exchange)->seat);
 	evhttp_send_reply_chunk(exchange->request, exchange->body);
-	if (exchange_lags(exchange))
-		evtimer_add(connection_of(exchange)->timer, &next_request_time);
-	else
-		evtimer_del(connection_of(exchange)->timer);
+	set_stream_deadline(connection_of(exchange));
+}
+
+void exchange_stream_pieces(struct exchange *exchange, struct pieces pieces, bool then_end)
+{
+	take_pieces(connection_of(exchange), pieces, !then_end);
+	send_chunk(connection_of(exchange));
 }
 
 static bufferevent_data_cb libevent_on_drained;

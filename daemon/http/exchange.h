@@ -63,6 +63,8 @@ bool exchange_start_stream(struct exchange *exchange, const char *media_type);
 bool exchange_lags(const struct exchange *exchange);
 /* Sends `body` as the stream's next chunk. */
 void exchange_flush(struct exchange *exchange);
+/* Sends `body` and then the pieces, before which nothing else may be sent. Owns the source. */
+void exchange_stream_pieces(struct exchange *exchange, struct pieces pieces, bool then_end);
 void exchange_end_stream(struct exchange *exchange);
 
 #endif

@@ -5,6 +5,7 @@
 #include "daemon/audit.h"
 #include "daemon/log.h"
 #include "daemon/service/json.h"
+#include "daemon/service/listing.h"
 #include "daemon/service/wire.h"
 #include "daemon/tracked.h"
 
@@ -14,7 +15,6 @@ struct relay {
 	struct service_call *call;
 	Pp__Request__Verb verb;
 	enum relay_form form;
-	bool has_target;
 	bool streaming;
 	uint64_t next_history_row;
 	struct audit audit;
@@ -52,7 +52,7 @@ static void respond(struct relay *relay, const Pp__Reply *reply)
 		evbuffer_add(exchange->body, reply->profile.data, reply->profile.len);
 		exchange_respond(exchange, HTTP_OK, "application/octet-stream");
 	} else {
-		result_write(relay->verb, reply, exchange->body);
+		exchange_add_json(exchange, result_json(relay->verb, reply));
 		exchange_respond(exchange, HTTP_OK, "application/json");
 	}
 }
@@ -73,10 +73,6 @@ static void add_events(struct relay *relay, const Pp__Reply *reply)
 		add_event(exchange, "end",
 		          json_pack("{s:s}", "message",
 		                    reply->error ? reply->error->message : "the process has ended"));
-	} else if (!relay->has_target) {
-		evbuffer_add_printf(exchange->body, "event: processes\ndata: ");
-		result_write(PP__REQUEST__VERB__LIST, reply, exchange->body);
-		evbuffer_add(exchange->body, "\n", 1);
 	} else if (reply->n_processes) {
 		const struct process *process = collector_find(service_collector(relay->api->service),
 		                                               (pid_t)reply->processes[0]->pid);
@@ -99,6 +95,16 @@ static bool start_stream(struct relay *relay)
 	return false;
 }
 
+/* False if the reply is not to be sent, when the relay may have been freed. */
+static bool admit_to_stream(struct relay *relay, bool last)
+{
+	if (!relay->streaming && !start_stream(relay))
+		return false;
+	bool is_skipped = !last && exchange_lags(relay->exchange);
+	relay->api->health->replies_skipped += is_skipped;
+	return !is_skipped;
+}
+
 static void on_reply(void *context, const Pp__Reply *reply)
 {
 	struct relay *relay = context;
@@ -109,12 +115,8 @@ static void on_reply(void *context, const Pp__Reply *reply)
 		free(relay);
 		return;
 	}
-	if (!relay->streaming && !start_stream(relay))
+	if (!admit_to_stream(relay, reply->last))
 		return;
-	if (!reply->last && exchange_lags(exchange)) {
-		relay->api->health->replies_skipped++;
-		return;
-	}
 	if (relay->form == RELAY_FRAMES)
 		wire_write_reply(exchange->body, reply);
 	else
@@ -124,6 +126,54 @@ static void on_reply(void *context, const Pp__Reply *reply)
 		exchange_end_stream(exchange);
 		free(relay);
 	}
+}
+
+static bool write_frames(void *listing, struct evbuffer *out)
+{
+	return listing_write_frames(listing, out);
+}
+
+static bool write_json(void *listing, struct evbuffer *out)
+{
+	return listing_write_json(listing, out);
+}
+
+static bool write_event_data(void *listing, struct evbuffer *out)
+{
+	bool more = listing_write_json(listing, out);
+	evbuffer_add(out, "\n", !more);
+	return more;
+}
+
+static void release_listing(void *listing)
+{
+	listing_free(listing);
+}
+
+static void on_listing(void *context, struct listing *listing, bool last)
+{
+	static bool (*const writers[])(void *, struct evbuffer *) = {
+	        [RELAY_FRAMES] = write_frames, [RELAY_JSON] = write_json, [RELAY_EVENTS] = write_event_data};
+	struct relay *relay = context;
+	struct exchange *exchange = relay->exchange;
+	enum relay_form form = relay->form;
+	struct pieces pieces = {writers[form], release_listing, listing, listing_size(listing)};
+	bool is_stream = relay->streaming || !last;
+	if (is_stream && !admit_to_stream(relay, last)) {
+		listing_free(listing);
+		return;
+	}
+	if (last) {
+		exchange->on_abandoned = NULL;
+		free(relay);
+	}
+	if (form == RELAY_EVENTS)
+		evbuffer_add_printf(exchange->body, "event: processes\ndata: ");
+	if (is_stream)
+		exchange_stream_pieces(exchange, pieces, last);
+	else
+		exchange_respond_in_pieces(
+		        exchange, form == RELAY_FRAMES ? CONTROL_MEDIA_TYPE : "application/json", pieces);
 }
 
 static void on_abandoned(void *context)
@@ -171,8 +221,8 @@ void relay_request(struct api *api, struct exchange *exchange, const Pp__Request
 	                        .call = service_call(api->service, &caller, request, on_reply, relay),
 	                        .verb = request->verb,
 	                        .form = form,
-	                        .has_target = request->pid,
 	                        .audit = audit};
+	service_take_listings(relay->call, on_listing);
 	exchange->on_abandoned = on_abandoned;
 	exchange->context = relay;
 	/* This wait has no end, and libevent notices that a client has gone only once it has answered. */

@@ -1,6 +1,5 @@
 /* A call's replies and its end. */
 #include <event2/event.h>
-#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +8,7 @@
 #include "daemon/collect/support.h"
 #include "daemon/service/internal.h"
 
-enum { MESSAGE_SIZE = 2048, LONG_LIST = 200 };
+enum { MESSAGE_SIZE = 2048 };
 
 void call_set_following(struct service_call *call, bool following)
 {
@@ -34,6 +33,7 @@ void service_cancel(struct service_call *call)
 		collect_request_cancel(call->pending);
 	call_set_following(call, false);
 	pace_release(call);
+	listing_detach(call);
 	call->state = CALL_OVER;
 	call->subscription = NULL;
 	call->pending = NULL;
@@ -47,6 +47,7 @@ void call_free(struct service_call *call)
 	event_free(call->wake);
 	pp__request__free_unpacked(call->request, NULL);
 	builder_fini(&call->gathered);
+	builder_fini(&call->chunk_sizes);
 	free(call);
 }
 
@@ -56,16 +57,14 @@ void call_wake_after(struct service_call *call, uint64_t delay_ms)
 	          &(struct timeval){(time_t)(delay_ms / 1000), (suseconds_t)(delay_ms % 1000 * 1000)});
 }
 
-static Pp__Process *describe(struct obstack *arena, const struct service_call *call,
-                             const struct process *process)
+Pp__Process *caller_describe(struct obstack *arena, const struct caller *caller,
+                             const struct process *process, const struct collect_subscription *selection,
+                             bool with_distributions)
 {
-	Pp__Process *message =
-	        convert_process(arena, process, call->selects ? call->subscription : NULL, call->target);
-	if (!call->caller.sees_command_line)
+	Pp__Process *message = convert_process(arena, process, selection, with_distributions);
+	if (!caller->sees_command_line)
 		message->command_line = (char *)"";
 	message->suspension_source = (char *)watched_of(process)->suspension_source;
-	if (call->target)
-		suspensions_describe(arena, call, message);
 	return message;
 }
 
@@ -79,7 +78,10 @@ void call_send(struct service_call *call, Pp__Reply *reply)
 		return;
 	}
 	reply->unix_ns = unix_ns_at(monotonic_now_ns());
-	call->on_reply(call->context, reply);
+	if (!reply->error && (!call->target || call->request->verb == PP__REQUEST__VERB__METHODS))
+		listing_send(call, reply);
+	else
+		call->on_reply(call->context, reply);
 	if (reply->last)
 		service_cancel(call);
 }
@@ -90,7 +92,9 @@ void call_send_with_target(struct service_call *call, Pp__Reply *reply)
 		return;
 	struct obstack arena;
 	arena_init(&arena);
-	Pp__Process *target = describe(&arena, call, call->target);
+	Pp__Process *target = caller_describe(&arena, &call->caller, call->target,
+	                                      call->selects ? call->subscription : NULL, true);
+	suspensions_describe(&arena, call, target);
 	reply->n_processes = 1;
 	reply->processes = &target;
 	call_send(call, reply);
@@ -135,23 +139,7 @@ bool caller_may_see(const struct caller *caller, struct process *process)
 
 void call_send_list(struct service_call *call, bool last)
 {
-	struct collector *collector = call->service->collector;
-	struct obstack arena, list;
-	arena_init(&arena);
-	arena_init(&list);
 	Pp__Reply reply = PP__REPLY__INIT;
-	for (struct process *process = NULL; (process = collector_next(collector, process));) {
-		if (!caller_may_see(&call->caller, process))
-			continue;
-		obstack_ptr_grow(&list, describe(&arena, call, process));
-		reply.n_processes++;
-	}
-	reply.processes = obstack_finish(&list);
 	reply.last = last;
 	call_send(call, &reply);
-	obstack_free(&list, NULL);
-	obstack_free(&arena, NULL);
-	/* A long list takes megabytes, and malloc would keep it. */
-	if (reply.n_processes >= LONG_LIST)
-		malloc_trim(0);
 }

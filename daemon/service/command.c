@@ -7,7 +7,6 @@
 
 /* For all the answers that one process is giving at a time. */
 enum { GATHERED_MAX = 64 << 20 };
-enum { METHOD_TEXT_SIZE = 4096 };
 
 static void on_snapshot(void *context, struct process *process, const char *error)
 {
@@ -25,9 +24,22 @@ static void on_snapshot(void *context, struct process *process, const char *erro
 	call_send_with_target(call, &reply);
 }
 
-/* Chunks of methods join as they are, since a repeated field of a message may be continued. */
+/* Methods are checked now, since they are unpacked for use only once their reply has begun. */
+static bool note_methods(struct service_call *call, const uint8_t *chunk, size_t size)
+{
+	Pp__MethodChunk *methods = pp__method_chunk__unpack(NULL, size, chunk);
+	if (!methods)
+		return false;
+	pp__method_chunk__free_unpacked(methods, NULL);
+	if (size)
+		builder_u32(&call->chunk_sizes, (uint32_t)size);
+	return true;
+}
+
 static bool gather(struct service_call *call, const uint8_t *chunk, size_t size)
 {
+	if (call->request->verb == PP__REQUEST__VERB__METHODS && !note_methods(call, chunk, size))
+		return false;
 	if (call->request->verb == PP__REQUEST__VERB__PROFILE) {
 		Pp__ProfileChunk *piece = pp__profile_chunk__unpack(NULL, size, chunk);
 		if (!piece)
@@ -43,21 +55,10 @@ static bool gather(struct service_call *call, const uint8_t *chunk, size_t size)
 	return !call->gathered.failed && total <= GATHERED_MAX;
 }
 
-/* An unpacked message shares the default of an empty string, and owns any other. */
-static void repair_text(char **text)
-{
-	if (!**text)
-		return;
-	char *repaired = collect_keep_text(*text, METHOD_TEXT_SIZE);
-	free(*text);
-	*text = repaired;
-}
-
 static bool send_gathered(struct service_call *call)
 {
 	const struct builder *bytes = &call->gathered;
 	Pp__Reply reply = PP__REPLY__INIT;
-	Pp__MethodChunk *chunk;
 	void *answer = NULL;
 	switch (call->request->verb) {
 	case PP__REQUEST__VERB__PITCH:
@@ -66,20 +67,14 @@ static bool send_gathered(struct service_call *call)
 	case PP__REQUEST__VERB__BUDGET:
 		answer = reply.budget = pp__budget_report__unpack(NULL, bytes->size, bytes->data);
 		break;
-	case PP__REQUEST__VERB__METHODS:
-		answer = chunk = pp__method_chunk__unpack(NULL, bytes->size, bytes->data);
-		reply.n_methods = chunk ? chunk->n_methods : 0;
-		reply.methods = chunk ? chunk->methods : NULL;
-		for (size_t i = 0; i < reply.n_methods; i++) {
-			repair_text(&reply.methods[i]->name);
-			repair_text(&reply.methods[i]->tier);
-			repair_text(&reply.methods[i]->state);
-		}
+	case PP__REQUEST__VERB__PROFILE:
+		reply.profile = (ProtobufCBinaryData){.len = bytes->size, .data = bytes->data};
 		break;
 	default:
-		reply.profile = (ProtobufCBinaryData){.len = bytes->size, .data = bytes->data};
+		break; /* A listing takes the methods. */
 	}
-	if (!answer && call->request->verb != PP__REQUEST__VERB__PROFILE)
+	if (!answer && (call->request->verb == PP__REQUEST__VERB__PITCH ||
+	                call->request->verb == PP__REQUEST__VERB__BUDGET))
 		return false;
 	reply.last = true;
 	call_send_with_target(call, &reply);

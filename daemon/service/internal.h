@@ -3,6 +3,7 @@
 #define PITCHPIPE_SERVICE_INTERNAL_H
 
 #include "daemon/service/convert.h"
+#include "daemon/service/listing.h"
 #include "daemon/service/service.h"
 #include "proto/bytes.h"
 
@@ -51,6 +52,7 @@ struct service_call {
 	struct caller caller;
 	Pp__Request *request;
 	service_reply_fn *on_reply;
+	service_listing_fn *on_listing; /* or NULL */
 	void *context;
 	enum call_state state;
 	struct event *wake; /* starts it, paces it, and frees it once it is over */
@@ -61,8 +63,11 @@ struct service_call {
 	bool has_turn;       /* it has waited for the one that it was given */
 	uint64_t session_ns; /* when it began to share an event session, or 0 */
 	bool following;
-	bool selects;            /* the subscription decides which series are sent, and when */
-	struct builder gathered; /* the chunks of an agent's answer */
+	bool selects;               /* the subscription decides which series are sent, and when */
+	struct builder gathered;    /* the chunks of an agent's answer */
+	struct builder chunk_sizes; /* of those that hold methods */
+	struct listing *listing;    /* still being written; or NULL */
+	uint64_t listing_work_ns;   /* what the one before took */
 	struct service_call *prev, *next;
 };
 
@@ -76,6 +81,10 @@ void call_free(struct service_call *call);
 void call_wake_after(struct service_call *call, uint64_t delay_ms);
 void call_set_following(struct service_call *call, bool following);
 bool caller_may_see(const struct caller *caller, struct process *process);
+/* `selection` is as for convert_process(). */
+Pp__Process *caller_describe(struct obstack *arena, const struct caller *caller,
+                             const struct process *process, const struct collect_subscription *selection,
+                             bool with_distributions);
 /* These do nothing once the call is over, and a reply with `last` ends it. */
 void call_send(struct service_call *call, Pp__Reply *reply);
 void call_send_with_target(struct service_call *call, Pp__Reply *reply);
@@ -87,6 +96,10 @@ __attribute__((format(printf, 3, 4))) void call_fail(struct service_call *call, 
 
 /* dispatch.c: starts the calls that were waiting for this process. */
 void dispatch_awaiting(struct service *service, struct process *process);
+
+/* listing.c: sends a reply with the processes, or with the methods that the call has gathered. */
+void listing_send(struct service_call *call, const Pp__Reply *ending);
+void listing_detach(struct service_call *call);
 
 /* pace.c: whether the call may go to its target now. If not, it has been answered or will be woken. */
 bool pace_admit(struct service_call *call, struct process *target);

@@ -175,21 +175,3 @@ void json_write(json_t *value, struct evbuffer *out)
 		evbuffer_add(out, text, strlen(text));
 	json_decref(value);
 }
-
-void result_write(Pp__Request__Verb verb, const Pp__Reply *reply, struct evbuffer *out)
-{
-	bool of_methods = verb == PP__REQUEST__VERB__METHODS;
-	if (of_methods || verb == PP__REQUEST__VERB__LIST) {
-		evbuffer_add(out, "[", 1);
-		for (size_t i = 0; i < (of_methods ? reply->n_methods : reply->n_processes); i++) {
-			evbuffer_add(out, ",", i > 0);
-			json_write(of_methods ? message_json(&reply->methods[i]->base)
-			                      : process_json(reply->processes[i]),
-			           out);
-		}
-		evbuffer_add(out, "]", 1);
-	} else {
-		json_write(result_json(verb, reply), out);
-	}
-	evbuffer_add(out, "\n", 1);
-}

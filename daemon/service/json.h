@@ -30,8 +30,6 @@ json_t *processes_json(const Pp__Reply *reply);
 /* What a verb's single reply gives to `--format json` and to the HTTP API. Not for errors or a profile. */
 json_t *result_json(Pp__Request__Verb verb, const Pp__Reply *reply);
 
-/* Appends that as one line. A list is made one element at a time, which takes a fraction of the memory. */
-void result_write(Pp__Request__Verb verb, const Pp__Reply *reply, struct evbuffer *out);
 /* Appends a value's text, and takes the reference. */
 void json_write(json_t *value, struct evbuffer *out);
 

@@ -20,9 +20,11 @@ void watch_all(struct service_call *call)
 	size_t watchers = 0;
 	for (const struct service_call *other = call->service->calls; other; other = other->next)
 		watchers += other->state == CALL_RUNNING && !other->target && !other->pending;
-	uint64_t began_ns = work_clock_ns();
-	call_send_list(call, false);
-	uint64_t fair_ms = (work_clock_ns() - began_ns) * watchers * LIST_COST_FACTOR / NS_PER_MS;
+	if (call->listing)
+		call->service->health->replies_skipped++;
+	else
+		call_send_list(call, false);
+	uint64_t fair_ms = call->listing_work_ns * watchers * LIST_COST_FACTOR / NS_PER_MS;
 	uint64_t pace_ms = fair_ms > interval_ms ? fair_ms : interval_ms;
 	if (call->state != CALL_OVER)
 		call_wake_after(call, pace_ms);

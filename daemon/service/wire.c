@@ -15,7 +15,7 @@ bool wire_write_request(struct evbuffer *out, const Pp__Request *request)
 	return send_and_free(out, &frames, ipc_write_message(&frames, CONTROL_REQUEST, &request->base));
 }
 
-bool wire_write_reply(struct evbuffer *out, const Pp__Reply *reply)
+static bool write_frames(struct evbuffer *out, const Pp__Reply *reply, uint16_t final_command)
 {
 	size_t size = pp__reply__get_packed_size(reply);
 	uint8_t *packed = malloc(size + 1);
@@ -29,12 +29,22 @@ bool wire_write_reply(struct evbuffer *out, const Pp__Reply *reply)
 		bool final = rest.left <= IPC_PAYLOAD_MAX;
 		size_t length = final ? rest.left : IPC_PAYLOAD_MAX;
 		struct builder frame = {0};
-		size_t start = ipc_begin(&frame, final ? CONTROL_REPLY : CONTROL_PIECE);
+		size_t start = ipc_begin(&frame, final ? final_command : CONTROL_PIECE);
 		builder_bytes(&frame, cursor_take(&rest, length), length);
 		complete = send_and_free(out, &frame, ipc_end(&frame, start));
 	} while (complete && rest.left);
 	free(packed);
 	return complete;
+}
+
+bool wire_write_reply(struct evbuffer *out, const Pp__Reply *reply)
+{
+	return write_frames(out, reply, CONTROL_REPLY);
+}
+
+bool wire_write_part(struct evbuffer *out, const Pp__Reply *part)
+{
+	return write_frames(out, part, CONTROL_PIECE);
 }
 
 /* The frame borrows from `in`, which still holds it. */

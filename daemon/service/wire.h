@@ -17,9 +17,11 @@ enum {
 #define CONTROL_DEFAULT_SOCKET "/run/pitchpipe/control.sock"
 #define CONTROL_MEDIA_TYPE "application/vnd.pitchpipe.control"
 
-/* Both fail if memory runs out, and the first also if the request outgrows a frame. */
+/* These fail if memory runs out, and the first also if the request outgrows a frame. */
 bool wire_write_request(struct evbuffer *out, const Pp__Request *request);
 bool wire_write_reply(struct evbuffer *out, const Pp__Reply *reply);
+/* Some of a reply's repeated fields. wire_write_reply() with the rest completes it. */
+bool wire_write_part(struct evbuffer *out, const Pp__Reply *part);
 
 enum wire_result { WIRE_MESSAGE, WIRE_INCOMPLETE, WIRE_MALFORMED };
 

@@ -100,5 +100,22 @@ class StandIn:
         return self.commands(command)
 
 
+def field(number, content):
+    """A protobuf field with a length."""
+    size, length = len(content), b""
+    while size > 127:
+        length, size = length + bytes([size & 127 | 128]), size >> 7
+    return bytes([number << 3 | 2]) + length + bytes([size]) + content
+
+
+def publisher(sandbox, count, help=b"h" * 400, prefix=b"n"):
+    """An agent with that many gauges, each with its own number as the value."""
+    def counter(number):
+        return field(5, field(1, prefix + b"%d" % number) + b"\x11" + struct.pack("<d", number) +
+                     field(3, b"P") + field(6, help))
+    return StandIn(sandbox, b"".join(reply(b"".join(map(counter, range(first, min(first + 100, count)))))
+                                     for first in range(0, count, 100)), agent=True)
+
+
 if __name__ == "__main__":
     serve(**json.loads(sys.argv[1]))

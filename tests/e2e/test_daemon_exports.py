@@ -10,7 +10,7 @@ import pytest
 import stock_dotnet
 from daemon_client import Daemon, parse_samples
 from harness import compile_text, wait_for
-from stand_in import StandIn, reply
+from stand_in import field, publisher
 
 TAGGED = """
 using System; using System.Collections; using System.Collections.Generic;
@@ -29,23 +29,6 @@ static class Tagged {
         }
     }
 }"""
-
-
-def field(number, content):
-    """A protobuf field with a length."""
-    size, length = len(content), b""
-    while size > 127:
-        length, size = length + bytes([size & 127 | 128]), size >> 7
-    return bytes([number << 3 | 2]) + length + bytes([size]) + content
-
-
-def publisher(sandbox, count, help=b"h" * 400):
-    """An agent with that many gauges, each with its own number as the value."""
-    def counter(number):
-        return field(5, field(1, b"n%d" % number) + b"\x11" + struct.pack("<d", number) + field(3, b"P") +
-                     field(6, help))
-    return StandIn(sandbox, b"".join(reply(b"".join(map(counter, range(first, min(first + 100, count)))))
-                                     for first in range(0, count, 100)), agent=True)
 
 
 class Receiver(ThreadingHTTPServer):

@@ -4,7 +4,6 @@ import os
 import re
 import time
 from contextlib import ExitStack, suppress
-from pathlib import Path
 
 import pytest
 
@@ -17,10 +16,6 @@ from stand_in import StandIn
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="other users need root")
 POST = b"POST /api/v1/call HTTP/1.1\r\nHost: localhost\r\n"
 CHUNKED = POST + b"Transfer-Encoding: chunked\r\n\r\n"
-
-
-def peak_kb(daemon):
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{daemon.process.pid}/status").read_text())[1])
 
 
 def status_of(daemon, request):
@@ -72,12 +67,12 @@ def test_deep_long_and_padded_requests_cost_little(sandbox):
     assert b"at most 1024 bytes" in ask_control(sandbox, frame(CONTROL_REQUEST, b"\x08\x01\x1a\x81\x08" + b"x" * 1025))
     assert daemon.health("requests_oversized") == 1
 
-    before = peak_kb(daemon)
+    before = daemon.peak_kb()
     with ExitStack() as stack:
         for _ in range(60):
             padded = control_connection(sandbox, frame(CONTROL_REQUEST, b"\x08\x02" + b"\x78\x00" * 32000))
             assert stack.enter_context(padded).recv(1)
-    assert peak_kb(daemon) - before < 30 << 10, "kept whole, each would take 1.8 MB"
+    assert daemon.peak_kb() - before < 30 << 10, "kept whole, each would take 1.8 MB"
 
 
 @as_root

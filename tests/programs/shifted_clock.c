@@ -1,4 +1,7 @@
-/* Preloaded: the time of day is off by the seconds, an int64_t, that the file $CLOCK_OFFSET_FILE holds now. */
+/*
+ * Preloaded: the time of day is off by the seconds, an int64_t, that the file $CLOCK_OFFSET_FILE holds now,
+ * and the monotonic clocks by a second one if it is there.
+ */
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -14,7 +17,7 @@ __attribute__((constructor)) static void map_offset(void)
 {
 	const char *path = getenv("CLOCK_OFFSET_FILE");
 	int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-	offset = mmap(NULL, sizeof(*offset), PROT_READ, MAP_SHARED, fd, 0);
+	offset = mmap(NULL, 2 * sizeof(*offset), PROT_READ, MAP_SHARED, fd, 0);
 	if (offset == MAP_FAILED)
 		abort();
 	close(fd);
@@ -24,7 +27,9 @@ int clock_gettime(clockid_t clock, struct timespec *now)
 {
 	int result = (int)syscall(SYS_clock_gettime, clock, now);
 	if (offset && clock == CLOCK_REALTIME)
-		now->tv_sec += *offset;
+		now->tv_sec += offset[0];
+	if (offset && (clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_COARSE))
+		now->tv_sec += offset[1];
 	return result;
 }
 
