@@ -31,7 +31,7 @@ static bool is_mistyped_gauge(const char *name)
 }
 
 /* NULL for an instrument that only another client asked for. */
-static struct published_metric *find_instrument(struct intake *intake, enum metric_kind kind)
+static struct published_metric *find_instrument(struct intake *intake, enum metric_kind kind, bool is_up_down)
 {
 	struct metric description = {
 	        .origin = METRIC_METER,
@@ -42,7 +42,8 @@ static struct published_metric *find_instrument(struct intake *intake, enum metr
 	        .meter_tags = intake_text(intake, "meterTags"),
 	        .instrument_tags = intake_text(intake, "instrumentTags"),
 	};
-	description.kind = is_mistyped_gauge(description.name) ? METRIC_GAUGE : kind;
+	description.is_additive = is_up_down || is_mistyped_gauge(description.name);
+	description.kind = description.is_additive ? METRIC_GAUGE : kind;
 	return subscription_covers(intake->target, &description)
 	               ? series_metric(&intake->target->store, &description)
 	               : NULL;
@@ -56,7 +57,8 @@ static void begin_instrument(struct intake *intake)
 	enum metric_kind kind = collect_has_prefix(type, "Counter")     ? METRIC_TOTAL
 	                        : collect_has_prefix(type, "Histogram") ? METRIC_SUMMARY
 	                                                                : METRIC_GAUGE;
-	struct published_metric *instrument = find_instrument(intake, kind);
+	struct published_metric *instrument =
+	        find_instrument(intake, kind, collect_has_prefix(type, "UpDownCounter"));
 	if (!instrument)
 		return;
 	instrument->is_observable = is_observable;
@@ -78,12 +80,13 @@ static void feed_row(struct intake *intake, const struct series *published, uint
 	intake_note_row(intake, id);
 }
 
-static void take_number(struct intake *intake, enum metric_kind kind, const char *value_field,
-                        uint64_t now_ns)
+static void take_number(struct intake *intake, enum meter_event event, uint64_t now_ns)
 {
 	struct series_store *store = &intake->target->store;
-	struct published_metric *instrument = find_instrument(intake, kind);
-	double value = intake_number(intake, value_field), rate = intake_number(intake, "rate");
+	struct published_metric *instrument = find_instrument(
+	        intake, event == COUNTER_VALUE ? METRIC_TOTAL : METRIC_GAUGE, event == UP_DOWN_VALUE);
+	double value = intake_number(intake, event == GAUGE_VALUE ? "lastValue" : "value"),
+	       rate = intake_number(intake, "rate");
 	struct series *series = isnan(value) && isnan(rate)
 	                                ? NULL
 	                                : series_tagged(store, instrument, intake_text(intake, "tags"));
@@ -94,7 +97,7 @@ static void take_number(struct intake *intake, enum metric_kind kind, const char
 	double earlier_change = repeats ? series->change : 0;
 	bool is_first = !series->updated_ns;
 	if (isnan(rate) || (instrument->is_observable && !isnan(value))) {
-		series_put(store, series, value + (repeats && kind == METRIC_TOTAL ? series->value : 0),
+		series_put(store, series, value + (repeats && event != GAUGE_VALUE ? series->value : 0),
 		           now_ns);
 		feed_row(intake, series, now_ns);
 	} else {
@@ -129,8 +132,8 @@ static void read_quantiles(const char *text, struct distribution *distribution)
 static void take_histogram(struct intake *intake, uint64_t now_ns)
 {
 	struct series_store *store = &intake->target->store;
-	struct series *series =
-	        series_tagged(store, find_instrument(intake, METRIC_SUMMARY), intake_text(intake, "tags"));
+	struct series *series = series_tagged(store, find_instrument(intake, METRIC_SUMMARY, false),
+	                                      intake_text(intake, "tags"));
 	if (!series || !series->distribution)
 		return;
 	struct distribution *distribution = series->distribution;
@@ -213,13 +216,9 @@ void meters_take(struct intake *intake, const struct nettrace_event *event, uint
 		intake->is_in_meter_round = false;
 		break;
 	case COUNTER_VALUE:
-		take_number(intake, METRIC_TOTAL, "value", round_ns);
-		break;
 	case UP_DOWN_VALUE:
-		take_number(intake, METRIC_GAUGE, "value", round_ns);
-		break;
 	case GAUGE_VALUE:
-		take_number(intake, METRIC_GAUGE, "lastValue", round_ns);
+		take_number(intake, (enum meter_event)event->type->id, round_ns);
 		break;
 	case HISTOGRAM_VALUE:
 		take_histogram(intake, round_ns);

@@ -59,6 +59,8 @@ static void describe(const struct counter_info *row, enum metric_kind kind, stru
 	*metric = (struct metric){
 	        .origin = METRIC_CATALOGUE,
 	        .kind = kind,
+	        /* Every level that OpenTelemetry names for .NET is an UpDownCounter. */
+	        .is_additive = kind == METRIC_GAUGE && *row->otel,
 	        .provider = TRACING_RUNTIME_COUNTERS,
 	        .name = row->name,
 	        .display_name = row->title,

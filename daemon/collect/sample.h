@@ -26,6 +26,7 @@ enum metric_origin {
 struct metric {
 	enum metric_origin origin;
 	enum metric_kind kind;
+	bool is_additive;         /* a gauge whose values may be summed, as an UpDownCounter's */
 	const char *provider;     /* "System.Runtime" for the catalogue */
 	const char *name;         /* the key in a snapshot and in a counter selection */
 	const char *display_name; /* what dotnet-counters shows, without the unit */

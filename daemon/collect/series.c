@@ -185,6 +185,7 @@ static void copy_metric(struct series_store *store, struct stored_metric *stored
 	*metric = (struct metric){
 	        .origin = from->origin,
 	        .kind = from->kind,
+	        .is_additive = from->is_additive,
 	        .provider = keep(from->provider, ""),
 	        .name = keep(from->name, ""),
 	        .display_name = keep(from->display_name, from->name),

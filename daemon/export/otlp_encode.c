@@ -134,21 +134,21 @@ static Otlp__Metric *metric_for(struct encoder *encoder, Otlp__ScopeMetrics *sco
 	             [METRIC_TOTAL] = {OTLP__METRIC__DATA_SUM, &otlp__numbers__descriptor},
 	             [METRIC_HISTOGRAM] = {OTLP__METRIC__DATA_HISTOGRAM, &otlp__histogram__descriptor},
 	             [METRIC_SUMMARY] = {OTLP__METRIC__DATA_SUMMARY, &otlp__summary__descriptor}};
+	enum metric_kind kind = from->is_additive ? METRIC_TOTAL : from->kind;
 	for (size_t i = scope->n_metrics; i--;)
-		if (scope->metrics[i]->data_case == kinds[from->kind].data_case &&
+		if (scope->metrics[i]->data_case == kinds[kind].data_case &&
 		    strcmp(scope->metrics[i]->name, from->otel_name) == 0)
 			return scope->metrics[i];
 	Otlp__Metric *metric = APPEND(encoder, scope, metrics, metric);
 	metric->name = (char *)from->otel_name;
 	metric->description = (char *)from->help;
 	metric->unit = (char *)from->otel_unit;
-	metric->data_case = kinds[from->kind].data_case;
-	metric->gauge =
-	        arena_message(&encoder->arena, kinds[from->kind].type); /* the members share this pointer */
-	if (from->kind == METRIC_TOTAL) {
+	metric->data_case = kinds[kind].data_case;
+	metric->gauge = arena_message(&encoder->arena, kinds[kind].type); /* the members share this pointer */
+	if (kind == METRIC_TOTAL) {
 		metric->sum->temporality = OTLP__TEMPORALITY__CUMULATIVE;
-		metric->sum->is_monotonic = true;
-	} else if (from->kind == METRIC_HISTOGRAM) {
+		metric->sum->is_monotonic = !from->is_additive;
+	} else if (kind == METRIC_HISTOGRAM) {
 		metric->histogram->temporality = OTLP__TEMPORALITY__CUMULATIVE;
 	}
 	return metric;

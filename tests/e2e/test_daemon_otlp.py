@@ -78,7 +78,8 @@ def test_the_official_schema_decodes_every_kind_of_metric(sandbox, require):
         settings = pushing_to(receiver.url + "/base/", METRICS_COMPRESSION="gzip", HEADERS="x-key=a%20b, x-more=c")
         Daemon(sandbox, "--config", config, env={**settings, "OTEL_RESOURCE_ATTRIBUTES": "team=jit,service.name=no"})
         request = wait_for(lambda: next((each for each in receiver.requests if all(
-            name in gzip.decompress(each.body) for name in (b"duration", b"temperature", b"suspension"))), None))
+            name in gzip.decompress(each.body) for name in (b"duration", b"temperature", b"suspension", b"queue"))),
+                                        None))
         earlier = receiver.requests[0]
     assert request.path == "/base/v1/metrics" and request.headers["Content-Type"] == "application/x-protobuf"
     assert (request.headers["x-key"], request.headers["x-more"]) == ("a b", "c")
@@ -99,6 +100,9 @@ def test_the_official_schema_decodes_every_kind_of_metric(sandbox, require):
     assert started - 10**9 < int(point["startTimeUnixNano"]) < int(point["timeUnixNano"]) < time.time_ns()
     assert metrics["dotnet.jit.compilation.time"]["unit"] == "s"
     assert metrics["temperature"]["gauge"]["dataPoints"][0]["asDouble"] == 21.5
+    for name in "queue", "dotnet.process.memory.working_set":
+        assert not metrics[name]["sum"].get("isMonotonic")
+        assert metrics[name]["sum"]["aggregationTemporality"] == "AGGREGATION_TEMPORALITY_CUMULATIVE"
     assert metrics["duration"]["summary"]["dataPoints"][0]["quantileValues"][0]["quantile"] == 0.5
     [histogram] = [metric["histogram"] for name, metric in metrics.items() if "suspension" in name]
     buckets = histogram["dataPoints"][0]
