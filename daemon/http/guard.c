@@ -10,7 +10,8 @@
 #include "daemon/service/token_file.h"
 
 static const struct rate guess_rate = {.spacing_ms = 1000, .burst = 10};
-static const struct rate change_rate = {.spacing_ms = 200, .burst = 20};
+/* A script may go through every process of a full host. Each process has its own, lower limit. */
+static const struct rate change_rate = {.spacing_ms = 200, .burst = 1200};
 
 bool token_load(struct token *token, const char *path, const char *name)
 {

@@ -56,10 +56,11 @@ def test_without_a_configured_token_nothing_can_be_changed_and_no_arguments_show
 
 def test_guesses_and_changes_are_rate_limited(sandbox):
     daemon = Daemon(sandbox, "--token-file", write_token(sandbox))
-    path = f"/api/v1/processes/{start_agent(sandbox, 'plain').pid}/pitch"
-    for headers, usual in ((AUTHORIZED, 502), ({"Authorization": "Bearer wrong"}, 401)):
-        statuses = [daemon.fetch(path, "POST", headers).status for _ in range(200)]
-        assert statuses[0] == usual and set(statuses) == {usual, 429}
+    path = "/api/v1/processes/2147483647/pitch"
+    assert {daemon.fetch(path, "POST", AUTHORIZED).status for _ in range(1020)} == {404}, "one for each on a full host"
+    wait_for(lambda: any(b"too many pitches" in daemon.fetch(path, "POST", AUTHORIZED).body for _ in range(200)))
+    statuses = [daemon.fetch(path, "POST", {"Authorization": "Bearer wrong"}).status for _ in range(200)]
+    assert statuses[0] == 401 and set(statuses) == {401, 429}
     assert daemon.health("requests_throttled") > 0
 
 
