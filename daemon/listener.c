@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <event2/event.h>
+#include <poll.h>
 #include <utlist.h>
 
 #include "daemon/log.h"
@@ -31,6 +32,9 @@ static void on_error(struct evconnlistener *inner, void *context)
 {
 	(void)context;
 	int error = errno;
+	/* accept() takes a descriptor before it looks for a client, so it also fails just after the last. */
+	if (poll(&(struct pollfd){evconnlistener_get_fd(inner), POLLIN, 0}, 1, 0) == 0)
+		return;
 	bool has_room = false;
 	for (struct listener *each = listeners; each && !has_room && (error == EMFILE || error == ENFILE);
 	     each = each->next)

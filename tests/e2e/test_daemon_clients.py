@@ -196,4 +196,6 @@ def test_when_streams_hold_every_descriptor_a_new_client_is_still_served(sandbox
             stack.enter_context(control_connection(sandbox, WATCH_ALL))
         assert wait_for(lambda: daemon.health("accept_failures")) and daemon.health("clients_dropped")
         assert sandbox.client_json("ps") == []
+        for _ in range(10):
+            assert stack.enter_context(control_connection(sandbox, WATCH_ALL)).recv(1), "the newest was dropped"
     assert 1 <= daemon.process.error_output().count("Too many open files") <= 2
