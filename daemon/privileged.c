@@ -178,7 +178,8 @@ static int run_privileged(const int sockets[SOCKET_COUNT], const struct argument
 			send(FIRST_SOCKET_FD + FOR_DAEMON, "", 1, MSG_NOSIGNAL);
 			serve(arguments, host);
 		}
-		host_free(host);
+		/* Not freed: an attach that has hung would ask it again on its return. */
+		host_close_port(host);
 	}
 	/* A daemon that has started meanwhile has a socket of its own there. */
 	if (removes && lstat(socket_to_remove, &now) == 0 && now.st_ino == ours.st_ino &&

@@ -126,14 +126,18 @@ struct host *host_new(const struct host_options *options, char reason[HOST_REASO
 	return NULL;
 }
 
+void host_close_port(struct host *host)
+{
+	HOST_LOCKED(host);
+	host_port_free(host->port);
+	host->port = NULL;
+}
+
 void host_free(struct host *host)
 {
 	if (!host)
 		return;
-	pthread_mutex_lock(&host->lock);
-	host_port_free(host->port);
-	host->port = NULL;
-	pthread_mutex_unlock(&host->lock);
+	host_close_port(host);
 	leave(host);
 }
 

@@ -134,6 +134,7 @@ struct host;
 
 /* Returns NULL and the cause if the scan directory or the reverse port cannot be used. */
 struct host *host_new(const struct host_options *options, char reason[HOST_REASON_SIZE]);
+void host_close_port(struct host *host);
 /* Closes the port now, and frees the rest when the last call that hangs has returned. */
 void host_free(struct host *host);
 

@@ -6,7 +6,6 @@
 #include "daemon/collect/host_internal.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -298,9 +297,13 @@ int host_watch_port(struct host *host, const struct host_subject *subject, const
 	HOST_LOCKED(host);
 	if (!host->port)
 		return host_refuse(reply, ENOENT, "there is no diagnostic port");
-	/* An epoll descriptor tells that something has happened, and gives no access to what it watches. */
-	int fd = fcntl(host->port->poller, F_DUPFD_CLOEXEC, 0);
-	return fd >= 0 ? fd : host_refuse(reply, errno, "cannot watch the diagnostic port: %m");
+	/* Not the poller itself, whose holder could add events with pointers that step() would follow. */
+	int bell = epoll_create1(EPOLL_CLOEXEC);
+	if (bell >= 0 &&
+	    epoll_ctl(bell, EPOLL_CTL_ADD, host->port->poller, &(struct epoll_event){.events = EPOLLIN}) == 0)
+		return bell;
+	collect_close_scoped(&bell);
+	return host_refuse(reply, errno, "cannot watch the diagnostic port: %m");
 }
 
 int host_poll_port(struct host *host, const struct host_subject *subject, const struct host_request *request,

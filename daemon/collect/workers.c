@@ -90,8 +90,11 @@ static bool serve_one(struct workers *workers, void *request, void *reply)
 	ssize_t size = TEMP_FAILURE_RETRY(readv(workers->socket, parts, LENGTH_OF(parts)));
 	pthread_mutex_lock(&workers->lock);
 	workers->idle--;
-	if (size < (ssize_t)sizeof(header) || workers->is_stopping)
+	if (size < (ssize_t)sizeof(header) || workers->is_stopping) {
+		/* This may be the last thread that listens, and a caller must not wait for nobody. */
+		shutdown(workers->socket, SHUT_RDWR);
 		return false;
+	}
 	if (!workers->idle)
 		add_thread(workers);
 	pthread_mutex_unlock(&workers->lock);

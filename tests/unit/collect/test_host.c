@@ -1,10 +1,16 @@
 /* The privileged side's own checks. No test here sends anything to a process. */
 #include <errno.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "daemon/collect/host_internal.h"
 #include "daemon/collect/link.h"
 #include "daemon/collect/tracing.h"
+#include "daemon/collect/workers.h"
 #include "proto/nettrace_reader.h"
 #include "tests/unit/collect/support.h"
 
@@ -118,6 +124,58 @@ static void requests_are_not_trusted(void **state)
 	host_free(host);
 }
 
+static bool is_readable(int fd, int patience_ms)
+{
+	return poll(&(struct pollfd){fd, POLLIN, 0}, 1, patience_ms) == 1;
+}
+
+static void the_ports_descriptor_only_tells_of_work(void **state)
+{
+	(void)state;
+	char folder[] = "/tmp/pitchpipe-test-XXXXXX", reason[HOST_REASON_SIZE];
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	assert_non_null(mkdtemp(folder));
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s/port", folder);
+	struct host *host = host_new(&(struct host_options){.reverse_port = address.sun_path}, reason);
+	struct host_reply reply;
+	SCOPED_FD bell = host_serve(host, &(struct host_request){.operation = HOST_WATCH_PORT}, &reply);
+	assert_false(is_readable(bell, 0));
+
+	SCOPED_FD runtime = socket(AF_UNIX, SOCK_STREAM, 0);
+	struct builder greeting = {0};
+	ipc_write_advertisement(&greeting, &(struct ipc_advertisement){0});
+	assert_int_equal(connect(runtime, (struct sockaddr *)&address, sizeof(address)), 0);
+	assert_int_equal(write(runtime, greeting.data, greeting.size), IPC_ADVERTISE_SIZE);
+	builder_fini(&greeting);
+	assert_true(is_readable(bell, 0));
+
+	/* What its holder adds to it never reaches the host. */
+	SCOPED_FD ready = eventfd(1, 0);
+	assert_int_equal(epoll_ctl(bell, EPOLL_CTL_ADD, ready, &(struct epoll_event){EPOLLIN, {.u64 = 1}}),
+	                 0);
+	host_serve(host, &(struct host_request){.operation = HOST_POLL_PORT}, &reply);
+	assert_int_equal(reply.dialled, getpid());
+	assert_int_equal(epoll_ctl(bell, EPOLL_CTL_DEL, ready, NULL), 0);
+	assert_false(is_readable(bell, 0));
+	host_free(host);
+	assert_int_equal(rmdir(folder), 0);
+}
+
+static void a_request_without_a_header_closes_the_channel(void **state)
+{
+	(void)state;
+	int ends[2];
+	char byte = 0;
+	struct host_server never_called = {0};
+	assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends), 0);
+	struct workers *workers = host_start_workers(ends[1], &never_called);
+	assert_int_equal(write(ends[0], &byte, 1), 1);
+	assert_true(is_readable(ends[0], 60000));
+	assert_int_equal(read(ends[0], &byte, 1), 0);
+	workers_stop(workers);
+	close(ends[0]);
+}
+
 #define CONTAINER_ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 
 static void cgroups_give_container_and_unit(void **state)
@@ -146,6 +204,8 @@ int main(void)
 	        cmocka_unit_test(only_listed_commands_pass),
 	        cmocka_unit_test(damaged_commands_stay_in_bounds),
 	        cmocka_unit_test(requests_are_not_trusted),
+	        cmocka_unit_test(the_ports_descriptor_only_tells_of_work),
+	        cmocka_unit_test(a_request_without_a_header_closes_the_channel),
 	        cmocka_unit_test(cgroups_give_container_and_unit),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
