@@ -38,7 +38,7 @@ struct discovery {
 	uint64_t rescan_ns; /* its last delay */
 	uint64_t rescanned_ns;
 	int load_average;
-	bool has_scan_dir;
+	char *scan_dir; /* or NULL */
 	uint64_t poll_until_ns;
 	struct builder rechecks; /* of struct recheck, earliest first */
 	/* Each id is tried in two polls, since it is handed out before its /proc entry exists. */
@@ -75,15 +75,39 @@ static void scan_all(struct collector *collector, unsigned flags)
 	}
 	for (const struct dirent *entry; (entry = readdir(proc));) {
 		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-		if (pid > 0 && (!collector->has_scanned || has_several_threads(pid)))
+		if (pid > 0 && has_several_threads(pid))
 			consider(collector, pid, flags);
 	}
 	closedir(proc);
 }
 
+/* 0 for another file. The name tells whose socket it is only in our own pid namespace. */
+static pid_t pid_in_name(const char *name)
+{
+	return collect_has_prefix(name, SOCKET_PREFIX) ? (pid_t)strtol(name + strlen(SOCKET_PREFIX), NULL, 10)
+	                                               : 0;
+}
+
+/* For a runtime that has its socket and no thread yet, since no poll may follow that would see one start. */
+static void scan_sockets(struct discovery *discovery)
+{
+	DIR *sockets = opendir(discovery->scan_dir);
+	if (!sockets)
+		return;
+	for (const struct dirent *entry; (entry = readdir(sockets));) {
+		pid_t pid = pid_in_name(entry->d_name);
+		if (pid > 0 && !has_several_threads(pid))
+			consider(discovery->collector, pid, 0);
+	}
+	closedir(sockets);
+}
+
 static void scan_thoroughly(struct discovery *discovery)
 {
-	scan_all(discovery->collector, discovery->has_scan_dir ? 0 : INSPECT_THOROUGHLY);
+	/* In this order, one that starts its thread in between is met twice rather than never. */
+	if (discovery->scan_dir && !discovery->collector->options.only_pid)
+		scan_sockets(discovery);
+	scan_all(discovery->collector, discovery->scan_dir ? 0 : INSPECT_THOROUGHLY);
 }
 
 static void on_rescan(evutil_socket_t fd, short what, void *argument)
@@ -202,11 +226,10 @@ static void take_change(struct discovery *discovery, const struct inotify_event 
 	/* Without a name, events were lost or the directory has gone. */
 	if (!event->len)
 		poll_for(discovery, UINT64_MAX);
-	if (!event->len || !collect_has_prefix(event->name, SOCKET_PREFIX))
+	pid_t pid = event->len ? pid_in_name(event->name) : 0;
+	if (pid <= 0)
 		return;
-	/* The name tells whose socket it is only in our own pid namespace. */
-	consider(discovery->collector, (pid_t)strtol(event->name + strlen(SOCKET_PREFIX), NULL, 10),
-	         INSPECT_AFRESH);
+	consider(discovery->collector, pid, INSPECT_AFRESH);
 	poll_for(discovery, collect_now_ns() + POLL_AFTER_NEW_SOCKET_NS);
 }
 
@@ -229,7 +252,7 @@ struct discovery *discovery_new(struct collector *collector)
 	const struct collect_options *options = &collector->options;
 	discovery->collector = collector;
 	discovery->poll_until_ns = UINT64_MAX;
-	discovery->has_scan_dir = options->scan_dir != NULL;
+	discovery->scan_dir = options->scan_dir ? collect_allocated(strdup(options->scan_dir)) : NULL;
 	discovery->load_average = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
 	discovery->poll = collect_allocated(evtimer_new(collector->base, on_poll, discovery));
 	discovery->rescan = collect_allocated(evtimer_new(collector->base, on_rescan, discovery));
@@ -254,5 +277,6 @@ void discovery_free(struct discovery *discovery)
 	event_free(discovery->poll);
 	collect_close_scoped(&discovery->load_average);
 	builder_fini(&discovery->rechecks);
+	free(discovery->scan_dir);
 	free(discovery);
 }

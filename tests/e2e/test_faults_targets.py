@@ -30,6 +30,17 @@ for line in sys.stdin:
     print("done", flush=True)
 """
 
+# 80 processes, each with the second thread that makes it worth a look.
+CROWD = """
+import _thread, os, time
+for _ in range(79):
+    if not os.fork():
+        break
+_thread.start_new_thread(time.sleep, (600,))
+os.write(1, b"+")
+time.sleep(600)
+"""
+
 # Covers a folder with a file system whose server never answers, for as long as it runs.
 STALLER = """
 import ctypes, os, sys
@@ -136,9 +147,9 @@ def test_processes_on_a_stalled_mount_delay_nobody(sandbox):
     wait_for(lambda: any(folder.iterdir()))
     established_pid = inner_pid(child_of(established.pid))
     # More of one user's processes than may hang at once.
-    crowd = sandbox.start(*host, "setpriv", "--reuid=61001", "sh", "-c",
-                          "for i in $(seq 80); do sleep 600 & done; echo started; wait", env={"TMPDIR": str(folder)})
-    crowd.wait_for_output("started")
+    crowd = sandbox.start(*host, "setpriv", "--reuid=61001", sys.executable, "-I", "-S", "-c", CROWD,
+                          env={"TMPDIR": str(folder)})
+    crowd.wait_for_output("+" * 80)
     staller = sandbox.start(*host, sys.executable, "-S", "-c", STALLER, folder)
     staller.wait_for_output("mounted")
     early = sandbox.start(*host, *example())
