@@ -125,7 +125,6 @@ enum counter_id { COUNTERS(COUNTER_AS_ID) COUNTER_COUNT };
 
 /* The attribute that holds a row's generation. */
 #define COUNTER_GENERATION_ATTRIBUTE "gc.heap.generation"
-#define COUNTER_GENERATION_LABEL "gc_heap_generation"
 
 enum counter_unit { UNIT_COUNT, UNIT_BYTES, UNIT_MEGABYTES, UNIT_MILLISECONDS, UNIT_SECONDS, UNIT_PERCENT };
 

@@ -96,8 +96,11 @@ static void track_sequence(struct nettrace_reader *reader, uint64_t thread, uint
 	struct thread_slot *slot = &reader->threads[thread % THREAD_SLOTS];
 	/* A step back is a new thread with an old id. Nothing is known of one that lost its slot. */
 	uint32_t gap = sequence - slot->sequence - received;
-	if ((!slot->used || slot->thread == thread) && gap <= INT32_MAX)
+	bool is_known = !slot->used || slot->thread == thread;
+	if (is_known && gap <= INT32_MAX)
 		reader->lost += gap;
+	else if (is_known && slot->used && !received)
+		return; /* A sequence point gives only a lower bound. */
 	*slot = (struct thread_slot){thread, sequence, true};
 }
 
@@ -153,6 +156,8 @@ static void deliver(struct nettrace_reader *reader, const struct record *record,
 
 static void read_records(struct nettrace_reader *reader, struct cursor block, bool are_metadata)
 {
+	const size_t size =
+	        block.left; /* A block starts at a multiple of 4, to which plain records are padded. */
 	struct cursor ahead = block;
 	struct cursor header = cursor_slice(&block, cursor_u16(&ahead));
 	cursor_u16(&header);
@@ -162,7 +167,7 @@ static void read_records(struct nettrace_reader *reader, struct cursor block, bo
 		(compressed ? read_compressed_header : read_plain_header)(&block, &record);
 		struct cursor payload = cursor_slice(&block, record.size);
 		if (!compressed && block.left)
-			cursor_take(&block, -record.size % 4);
+			cursor_take(&block, (block.left - size) % 4);
 		if (block.failed)
 			break;
 		if (!are_metadata)
@@ -203,7 +208,6 @@ static void read_trace(struct nettrace_reader *reader, struct cursor body)
 	trace->ticks_per_second = cursor_u64(&body);
 	trace->pointer_size = cursor_u32(&body);
 	trace->pid = cursor_u32(&body);
-	trace->processors = cursor_u32(&body);
 	if (!trace->ticks_per_second)
 		fail_damaged(reader, "the clock's frequency is 0");
 }
@@ -314,9 +318,24 @@ enum nettrace_status nettrace_reader_feed(struct nettrace_reader *reader, const 
 	}
 	if (pending->failed)
 		fail(reader, "out of memory");
-	if (reader->status != NETTRACE_MORE)
+	if (reader->status != NETTRACE_MORE || !pending->size)
 		builder_fini(pending);
 	return reader->status;
+}
+
+size_t nettrace_reader_held(const struct nettrace_reader *reader)
+{
+	const struct nettrace_types *types = &reader->types;
+	return reader->pending.capacity + types->allocated + types->capacity * sizeof(void *);
+}
+
+void nettrace_reader_give_up(struct nettrace_reader *reader, const char *cause)
+{
+	if (reader->status == NETTRACE_MORE)
+		fail(reader, "%s", cause);
+	builder_fini(&reader->pending);
+	nettrace_types_fini(&reader->types);
+	reader->types = (struct nettrace_types){0};
 }
 
 struct nettrace_reader *nettrace_reader_new(nettrace_event_fn *on_event, void *context)

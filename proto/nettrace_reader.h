@@ -32,10 +32,10 @@ struct nettrace_trace {
 	uint64_t ticks_per_second;
 	uint32_t pointer_size;
 	uint32_t pid;
-	uint32_t processors;
 };
 
-/* Lives as long as the reader. Strings are UTF-8. The runtime's GC events get their known layouts. */
+/* Lives until the reader is freed or gives up. Strings are UTF-8. The runtime's GC events get their known
+ * layouts. */
 struct nettrace_event_type {
 	const char *provider;
 	const char *name;
@@ -71,6 +71,11 @@ void nettrace_reader_free(struct nettrace_reader *reader);
 /* Takes the next bytes, split anywhere, and reports each complete event in stream order. */
 enum nettrace_status nettrace_reader_feed(struct nettrace_reader *reader, const void *bytes, size_t size);
 const char *nettrace_reader_error(const struct nettrace_reader *reader);
+
+/* Bytes that it keeps for the stream: the event types, and the start of a block. */
+size_t nettrace_reader_held(const struct nettrace_reader *reader);
+/* Frees those, and fails for this cause unless the stream is over. Not from the callback. */
+void nettrace_reader_give_up(struct nettrace_reader *reader, const char *cause);
 
 /* NULL until the stream's header has been read. */
 const struct nettrace_trace *nettrace_reader_trace(const struct nettrace_reader *reader);

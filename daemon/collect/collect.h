@@ -185,6 +185,7 @@ bool collect_subscription_selects(const struct collect_subscription *subscriptio
 	X(events, "EventPipe events decoded")                                      \
 	X(events_lost, "EventPipe events that runtimes dropped")                   \
 	X(stream_errors, "Streams that were damaged, refused or silent")           \
+	X(streams_shed, "Event streams given up at the limit of their memory")     \
 	X(command_timeouts, "Diagnostics commands that got no answer in time")     \
 	X(reads_stalled, "Looks at a process that hung in the kernel for seconds") \
 	X(shortages, "Steps put off for want of descriptors or memory")            \

@@ -27,6 +27,7 @@ struct collector {
 	struct event *tick;   /* pending only while a stock runtime is watched */
 	struct event *settle; /* reports that the first scan's processes have settled */
 	size_t unsettled;
+	size_t stream_bytes;       /* that all event streams hold */
 	uint64_t hurried_until_ns; /* process_refresh() does not wait, since that has just been in vain */
 	uint64_t shortage_logged_ns;
 	bool has_scanned;

@@ -8,6 +8,9 @@
 #include "daemon/collect/target.h"
 #include "daemon/collect/tracing.h"
 
+/* Room for an ordinary event's texts stays for the next. */
+enum { KEPT_TEXT_BYTES = 4096 };
+
 enum feed intake_feed_of(const struct nettrace_event_type *type)
 {
 	if (strcmp(type->provider, NETTRACE_RUNTIME_PROVIDER) == 0)
@@ -90,6 +93,8 @@ void intake_event(struct intake *intake, enum feed feed, const struct nettrace_e
 	} else {
 		gc_events_take(intake, event, time_ns);
 	}
+	if (intake->texts.capacity > KEPT_TEXT_BYTES)
+		builder_fini(&intake->texts);
 }
 
 void intake_count_lost(struct intake *intake, uint64_t events)

@@ -87,7 +87,11 @@ static void take_frame(struct link *link, const struct ipc_frame *frame)
 		char raw[HOST_REASON_SIZE + 1], cause[HOST_REASON_SIZE];
 		uint32_t code = ipc_read_error(frame, raw, sizeof(raw));
 		collect_copy_text(cause, sizeof(cause), raw);
-		end(link, code == IPC_E_UNKNOWN_COMMAND ? EOPNOTSUPP : EREMOTEIO, cause);
+		end(link,
+		    code == IPC_E_UNKNOWN_COMMAND ? EOPNOTSUPP
+		    : code == IPC_E_FAILED        ? EREMOTEIO
+		                                  : EPROTO,
+		    cause);
 		return;
 	}
 	if (frame->command != IPC_OK) {

@@ -15,7 +15,8 @@ struct link_type {
 	void (*on_frame)(void *owner, struct cursor payload);
 	/* If set, this gets all that follows the first frame. */
 	void (*on_bytes)(void *owner, const uint8_t *bytes, size_t size);
-	/* `error` is an errno value: EPIPE at the end of the stream, EOPNOTSUPP for an unknown command. */
+	/* `error` is an errno value: EPIPE at the end of the stream, EOPNOTSUPP for an unknown command, and
+	 * EREMOTEIO for a refusal whose code names no cause. */
 	void (*on_end)(void *owner, int error, const char *cause);
 };
 

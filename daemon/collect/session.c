@@ -23,6 +23,9 @@
 
 enum { FIRST_VERSION_THAT_SHARES_METERS = 8, MISSED_ROUNDS = 3, GRACE_SECONDS = 2, MAX_HELD_BYTES = 4 << 20 };
 
+/* For all streams together. A real one holds a block of 100 KB at times, and a few KB of event types. */
+enum { STREAM_MEMORY_BYTES = 32 << 20 };
+
 enum session_role { STARTING, CURRENT, RETIRING, ROLE_COUNT };
 
 struct session {
@@ -33,6 +36,7 @@ struct session {
 	struct nettrace_reader *reader;
 	uint64_t id;
 	struct builder held;
+	size_t charged; /* its part of the collector's stream_bytes */
 	uint64_t lost;
 	uint64_t latest_ticks;
 	uint64_t taken_until[FEED_COUNT]; /* in ticks: the previous session delivered these events */
@@ -55,6 +59,7 @@ static void session_free(struct session **place)
 	if (!session)
 		return;
 	*place = NULL;
+	session->target->collector->stream_bytes -= session->charged;
 	link_close(&session->stream);
 	link_close(&session->stop);
 	nettrace_reader_free(session->reader);
@@ -153,6 +158,40 @@ static void decode(struct session *session, const uint8_t *bytes, size_t size)
 	target_settle(target);
 }
 
+static void charge(struct session *session)
+{
+	size_t bytes = nettrace_reader_held(session->reader) + session->held.capacity;
+	session->target->collector->stream_bytes += bytes - session->charged;
+	session->charged = bytes;
+}
+
+static struct session *largest_session(const struct collector *collector)
+{
+	struct session *largest = NULL;
+	for (const struct target *target = collector->targets; target; target = target->hh.next) {
+		for (enum session_role role = 0; target->tracing && role < ROLE_COUNT; role++) {
+			struct session *session = target->tracing->sessions[role];
+			if (session && (!largest || session->charged > largest->charged))
+				largest = session;
+		}
+	}
+	return largest;
+}
+
+/* The largest goes, whichever has just grown. Like a damaged one, it is drained and stopped properly. */
+static void keep_within_memory(struct collector *collector)
+{
+	for (struct session *largest;
+	     collector->stream_bytes > STREAM_MEMORY_BYTES && (largest = largest_session(collector));) {
+		collector->statistics.streams_shed++;
+		nettrace_reader_give_up(largest->reader,
+		                        "it holds the most of the 32 MiB that all streams share");
+		builder_fini(&largest->held);
+		charge(largest);
+		decode(largest, NULL, 0);
+	}
+}
+
 static void finish_retiring(struct tracing *tracing)
 {
 	const struct session *old = tracing->sessions[RETIRING];
@@ -164,6 +203,7 @@ static void finish_retiring(struct tracing *tracing)
 	if (current) {
 		decode(current, current->held.data, current->held.size);
 		builder_fini(&current->held);
+		charge(current);
 	}
 }
 
@@ -171,13 +211,14 @@ static void on_bytes(void *owner, const uint8_t *bytes, size_t size)
 {
 	struct session *session = owner;
 	struct tracing *tracing = session->target->tracing;
-	if (!tracing->sessions[RETIRING] || session == tracing->sessions[RETIRING]) {
+	if (!tracing->sessions[RETIRING] || session == tracing->sessions[RETIRING] || session->is_damaged)
 		decode(session, bytes, size);
-		return;
-	}
-	builder_bytes(&session->held, bytes, size);
+	else
+		builder_bytes(&session->held, bytes, size);
 	if (session->held.size > MAX_HELD_BYTES)
 		finish_retiring(tracing);
+	charge(session);
+	keep_within_memory(session->target->collector);
 }
 
 static void on_end(void *owner, int error, const char *cause)

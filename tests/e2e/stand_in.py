@@ -5,6 +5,7 @@ Run as a program with its behaviour as JSON, it prints a line for each command t
   close    end the stream after that
   ignore   commands that get no answer
   refuse   commands that get an error
+  error    its code
   backlog  bytes that must be drained from the stream before a stop is answered
   agent    answer Describe, and send the file as the subscription
   then     a command to become, after sending that
@@ -37,7 +38,8 @@ def text(value):
     return struct.pack("<I", len(units) // 2) + units
 
 
-def serve(stream=None, close=False, ignore=(), refuse=(), backlog=0, agent=False, version="8.0.0", then=None):
+def serve(stream=None, close=False, ignore=(), refuse=(), backlog=0, agent=False, version="8.0.0", then=None,
+          error=0x80004005):
     listener = socket.socket(socket.AF_UNIX)
     listener.bind(f"{os.environ['TMPDIR']}/{socket_name(os.getpid())}")
     listener.listen()
@@ -54,7 +56,7 @@ def serve(stream=None, close=False, ignore=(), refuse=(), backlog=0, agent=False
             if command in ignore:
                 continue
             if command in refuse:
-                client.sendall(reply(struct.pack("<I", 0x80004005), 0xFF))
+                client.sendall(reply(struct.pack("<I", error), 0xFF))
             elif command == 0x5001 and agent:
                 client.sendall(reply(b"\x1a\x05Agent"))
             elif command == 0x5002 and agent:

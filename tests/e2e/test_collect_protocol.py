@@ -146,6 +146,34 @@ def test_a_bad_stream_costs_that_target_alone_a_reconnect_with_back_off(sandbox,
     assert not [line for line in collector.events("log", pid=good.pid) if "stream" in line["message"]]
 
 
+def test_streams_together_keep_within_their_memory_and_the_largest_go(sandbox):
+    opening = b"\x05\x05\x01" + struct.pack("<III", 2, 2, 10) + b"EventBlock\x06" + struct.pack("<I", 4 << 20)
+    unfinished = capture("net8-counters")[:HEADER_SIZE] + opening + bytes(4_000_000)
+    good = StandIn(sandbox, capture("net8-counters"))
+    large = {each.pid: each for each in (StandIn(sandbox, unfinished) for _ in range(9))}
+    collector = Collector(sandbox, wait=False, interval_ms=PATIENT)
+    shed = large[collector.wait_for_text("log", "that all streams share")["pid"]]
+    shed.wait_for("drained")
+    shed.wait_for(COLLECT_TRACING2, 2)
+    assert collector.dump()["streams_shed"]
+    collector.process(good.pid, lambda process: process["source"] == FROM_EVENTPIPE)
+    assert not good.commands(STOP_TRACING)
+
+    # What a process held is free again when it has gone.
+    for pid, each in large.items():
+        each.process.kill()
+        collector.wait("removed", pid=pid)
+    before = collector.dump()["streams_shed"]
+    whole = StandIn(sandbox, unfinished, close=True)
+    collector.wait("log", lambda line: "cut short" in line["message"], pid=whole.pid)
+    assert collector.dump()["streams_shed"] == before
+
+
+def test_an_error_code_that_names_a_cause_is_not_taken_for_too_many_sessions(sandbox):
+    StandIn(sandbox, refuse=[COLLECT_TRACING2], error=0x80131384)
+    assert "the request is malformed" in Collector(sandbox, wish={"gc": True}).wait("notice")["message"]
+
+
 def test_a_refused_session_is_explained(sandbox):
     runtime = StandIn(sandbox, refuse=[COLLECT_TRACING2])
     collector = Collector(sandbox, wish={"gc": True})

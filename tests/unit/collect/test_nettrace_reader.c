@@ -216,7 +216,7 @@ static void add_record(struct builder *body, uint32_t type, uint64_t thread, uin
 	builder_bytes(body, zeros, sizeof(zeros));
 	builder_u32(body, (uint32_t)payload.size);
 	builder_bytes(body, payload.data, payload.size);
-	builder_bytes(body, zeros, -payload.size % 4);
+	builder_bytes(body, zeros, -body->size % 4);
 	builder_fini(&payload);
 }
 
@@ -266,6 +266,37 @@ static void losses_show_in_gaps_and_at_sequence_points(void **state)
 	builder_u32(&body, 104); /* 100 lost, with no gap among those received */
 	add_block(&stream, "SPBlock", &body);
 	assert_int_equal(expect_outcome(stream, ""), 112);
+}
+
+static void a_sequence_point_is_only_a_lower_bound(void **state)
+{
+	(void)state;
+	struct builder stream = stream_header(), body = {0};
+	add_type(&stream, 1, 0);
+	for (uint32_t sequence = 1; sequence <= 3; sequence++)
+		add_record(&body, 1, 7, sequence, (struct builder){0});
+	add_block(&stream, "EventBlock", &body);
+	builder_u64(&body, 0);
+	builder_u32(&body, 1);
+	builder_u64(&body, 7);
+	builder_u32(&body, 1);
+	add_block(&stream, "SPBlock", &body);
+	add_record(&body, 1, 7, 4, (struct builder){0});
+	add_block(&stream, "EventBlock", &body);
+	assert_int_equal(expect_outcome(stream, ""), 0);
+}
+
+static void records_are_padded_by_their_place_after_a_longer_header(void **state)
+{
+	(void)state;
+	static const uint8_t block_header[22] = {sizeof(block_header)};
+	struct builder stream = stream_header(), body = {0};
+	add_type(&stream, 1, 0);
+	builder_bytes(&body, block_header, sizeof(block_header));
+	add_record(&body, 1, 7, 1, (struct builder){0});
+	add_record(&body, 1, 7, 3, (struct builder){0});
+	add_block(&stream, "EventBlock", &body);
+	assert_int_equal(expect_outcome(stream, ""), 1);
 }
 
 static void thread_churn_is_not_mistaken_for_loss(void **state)
@@ -336,6 +367,8 @@ int main(void)
 	        cmocka_unit_test(a_split_at_any_byte_changes_nothing),
 	        cmocka_unit_test(a_one_byte_bool_is_told_by_the_fit),
 	        cmocka_unit_test(losses_show_in_gaps_and_at_sequence_points),
+	        cmocka_unit_test(a_sequence_point_is_only_a_lower_bound),
+	        cmocka_unit_test(records_are_padded_by_their_place_after_a_longer_header),
 	        cmocka_unit_test(thread_churn_is_not_mistaken_for_loss),
 	        cmocka_unit_test(other_formats_are_refused_by_name),
 	        cmocka_unit_test(limits_are_refused_at_once),
