@@ -17,29 +17,35 @@ struct stub {
 	UT_hash_handle hh;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* Held while a stub is made, since a second copy could not be freed. Some makers ask for other stubs. */
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static struct stub *stubs;
 
-/* Gives the stub that the table holds for the key, which is `made` if it held none. */
-static struct method *find_or_add(struct stub_key key, struct method *made)
+/* The table is a cache: without memory, the entry is left out. */
+static void remember(struct stub_key key, struct method *method)
 {
-	struct stub *stub;
+	struct stub *stub = malloc(sizeof *stub);
 
-	pthread_mutex_lock(&lock);
-	HASH_FIND(hh, stubs, &key, sizeof key, stub);
-	if (!stub && made && (stub = malloc(sizeof *stub))) {
-		*stub = (struct stub){.key = key, .method = made};
-		HASH_ADD(hh, stubs, key, sizeof key, stub);
-	}
-	pthread_mutex_unlock(&lock);
-	return stub ? stub->method : made;
+	if (!stub)
+		return;
+	*stub = (struct stub){.key = key, .method = method};
+	HASH_ADD(hh, stubs, key, sizeof key, stub);
+	if (!stub->hh.tbl)
+		free(stub);
 }
 
 struct method *stub_for(stub_maker *make, void *key, struct error *error)
 {
-	struct method *method = find_or_add((struct stub_key){make, key}, NULL);
+	struct stub_key name = {make, key};
+	struct stub *stub;
 
-	return method ? method : find_or_add((struct stub_key){make, key}, make(key, error));
+	pthread_mutex_lock(&lock);
+	HASH_FIND(hh, stubs, &name, sizeof name, stub);
+	struct method *method = stub ? stub->method : make(key, error);
+	if (!stub && method)
+		remember(name, method);
+	pthread_mutex_unlock(&lock);
+	return method;
 }
 
 struct method *stub_forward(struct type *owner, const char *name, const struct signature *signature,

@@ -4,7 +4,7 @@
 #include "jitcore/runtime/il_builder.h"
 #include "jitcore/runtime/methods.h"
 
-/* Makes the stub for `key`, a method, type or signature, or fails with NULL. */
+/* Makes the stub for `key`, a method, type or signature, or fails with NULL. It runs no managed code. */
 typedef struct method *stub_maker(void *key, struct error *error);
 
 /* What `make` gave for the key the first time. */
