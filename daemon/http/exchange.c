@@ -120,7 +120,7 @@ static void set_stream_deadline(struct connection *connection)
 		evtimer_del(connection->timer);
 }
 
-static void on_chunk_sent(struct evhttp_connection *inner, void *connection);
+static void on_chunk_sent(struct evhttp_connection *inner, void *context);
 
 static void send_chunk(struct connection *connection)
 {
