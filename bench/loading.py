@@ -14,7 +14,7 @@ def milliseconds(sandbox: Sandbox, runtime: str, assembly: Path, size: int) -> f
     _, _, usage = os.wait4(process.pid, 0)
     if process.output() != f"{size}\n":
         raise RuntimeError(f"{runtime} failed on {assembly}: {process.error_output()}")
-    return (usage.ru_utime + usage.ru_stime) * 1000
+    return float(usage.ru_utime + usage.ru_stime) * 1000
 
 
 def main() -> None:

@@ -4,7 +4,6 @@
  */
 #include "jitcore/code/heap.h"
 
-
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/membarrier.h>

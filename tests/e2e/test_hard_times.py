@@ -1,7 +1,10 @@
 """Managed programs when the clock steps, or descriptors or threads run out."""
+import struct
+
 import pytest
 
-from harness import EMULATOR, ROOT, SANITIZER, compile_text
+from harness import EMULATOR, SANITIZER, compile_text
+from suspender import compile_c
 
 pytestmark = pytest.mark.skipif(bool(EMULATOR or SANITIZER), reason="these would hit the emulator or the sanitizer")
 
@@ -27,7 +30,8 @@ class Program {
 
 @pytest.mark.parametrize("step", [3600, -3600])
 def test_a_clock_step_changes_no_wait(sandbox, step):
-    sandbox.run("cc", "-shared", "-fPIC", "-o", "clock.so", ROOT / "tests/programs/stepping_clock.c")
+    (sandbox.dir / "offsets").write_bytes(struct.pack("=3q", 0, 0, step))
+    env = {"LD_PRELOAD": str(compile_c(sandbox, "shifted_clock", "-shared")), "CLOCK_OFFSET_FILE": "offsets"}
     result = sandbox.run_managed(compile_text("program", PROGRAM % """
         object gate = new object(), taken = new object();
         var never = new ManualResetEvent(false);
@@ -49,7 +53,7 @@ def test_a_clock_step_changes_no_wait(sandbox, step):
             wait();
             Console.WriteLine("{0} {1} {2}", Math.Abs((DateTime.UtcNow - day).TotalMinutes),
                               watch.ElapsedMilliseconds, Environment.TickCount - ticks);
-        }"""), env={"LD_PRELOAD": str(sandbox.dir / "clock.so"), "STEP_SECONDS": str(step)})
+        }"""), env=env)
     rows = [[float(word) for word in line.split()] for line in result.stdout.splitlines()]
     assert len(rows) == 10
     for minutes_stepped, *milliseconds in rows:
