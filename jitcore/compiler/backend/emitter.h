@@ -21,7 +21,7 @@ struct frame_layout {
 	uint32_t size;          /* from the frame pointer down to the stack pointer; a multiple of 16 */
 	uint32_t outgoing_size; /* a multiple of 16 */
 	int32_t stack_pointer;  /* where a method with handlers that allocates stack keeps it, or 0 */
-	bool has_moving_stack;  /* for a target that reaches the frame from the stack pointer; it sets this */
+	bool has_moving_stack;  /* by localloc, or a filter that runs on top of the stack */
 	/* A filter has its own, since the call that threw may yet return: a finally can replace the
 	 * exception. */
 	int32_t saves[2][REGISTER_COUNT];

@@ -2,16 +2,13 @@
  */
 #include "jitcore/compiler/backend/backend.h"
 
-enum { MAX_FRAME_SIZE = 64 << 20 };
+#include <sys/param.h>
 
-static uint64_t round_up(uint64_t size, uint32_t multiple)
-{
-	return (size + multiple - 1) & ~(uint64_t)(multiple - 1);
-}
+enum { MAX_FRAME_SIZE = 64 << 20 };
 
 static int32_t reserve(uint64_t *size, uint32_t bytes)
 {
-	*size = round_up(*size + bytes, bytes > 4 ? 8 : 4);
+	*size = bytes > 4 ? roundup(*size + bytes, 8) : roundup(*size + bytes, 4);
 	return (int32_t)(0 - *size);
 }
 
@@ -42,15 +39,18 @@ static bool mark_filter_blocks(struct unit *unit)
 
 void lay_out_frame(struct unit *unit, struct frame_layout *frame)
 {
+	bool has_filters = mark_filter_blocks(unit);
+
+	frame->has_moving_stack = has_filters || unit->allocates_stack;
 	frame->callee_saved =
 	        target_registers.callee_saved & (unit->clause_count ? UINT64_MAX : unit->used_registers);
-	frame->outgoing_size = (uint32_t)round_up(unit->outgoing_size, 16);
+	frame->outgoing_size = roundup(unit->outgoing_size, 16);
 	uint64_t size = target_save_area_size(frame->callee_saved);
 
 	for (struct vreg_info *info = unit->vregs + 1; info < unit->vregs + unit->vreg_count; info++)
 		if (info->reg == NO_REGISTER && info->is_placed)
 			info->frame_offset = reserve(&size, repr_size(ir_repr_of(info->type)));
-	for (unsigned area = 0, areas = mark_filter_blocks(unit) ? 2 : 1; area < areas; area++)
+	for (unsigned area = 0; area <= has_filters; area++)
 		for (uint64_t rest = unit->saved_registers; rest; rest &= rest - 1)
 			frame->saves[area][__builtin_ctzll(rest)] = reserve(&size, 8);
 	frame->stack_pointer =
@@ -58,7 +58,7 @@ void lay_out_frame(struct unit *unit, struct frame_layout *frame)
 	for (struct slot *slot = unit->slots + 1; slot < unit->slots + unit->slot_count; slot++)
 		if (slot->size)
 			slot->frame_offset = reserve(&size, slot->size);
-	size = round_up(size, 16) + frame->outgoing_size;
+	size = roundup(size, 16) + frame->outgoing_size;
 	if (size > MAX_FRAME_SIZE)
 		unit_fail(unit, ERROR_INVALID_PROGRAM, "the method's variables take more than 64 MB");
 	frame->size = (uint32_t)size;

@@ -12,11 +12,6 @@ static void become_move(struct ins *ins, vreg source)
 	rewrite_ins(ins, IR_MOVE, ins->type, source, 0, 0);
 }
 
-static bool is_comparison(const struct ins *ins)
-{
-	return ins->op == IR_COMPARE || ins->op == IR_CHECK || ins->op == IR_BRANCH;
-}
-
 /* Puts a constant operand second, and then into the instruction. */
 static void absorb_constant(struct values *values, struct ins *ins)
 {

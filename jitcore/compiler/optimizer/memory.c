@@ -10,8 +10,7 @@ enum {
 	CLASS_RUNTIME,
 	CLASS_SLOTS,
 	CLASS_ANY,
-	ALL_CLASSES = (1 << MEMORY_CLASSES) - 1,
-	SHARED_CLASSES = ALL_CLASSES & ~(((1 << PRIVATE_CLASSES) - 1) << FIRST_PRIVATE),
+	SHARED_CLASSES = ALL_MEMORY_CLASSES & ~(((1 << PRIVATE_CLASSES) - 1) << FIRST_PRIVATE),
 };
 
 _Static_assert(CLASS_ANY == MEMORY_CLASSES - 1, "the classes must fill the array of epochs");
@@ -51,7 +50,7 @@ uint32_t memory_clobbers(const struct unit *unit, const struct ins *ins)
 	if (ins->op == IR_COUNTDOWN)
 		return 1u << memory_class_read(unit, ins);
 	if (ins->flags & INS_VOLATILE || (ins->op >= IR_COMPARE_EXCHANGE && ins->op <= IR_FENCE))
-		return ins->op == IR_STORE && ins->slot ? ALL_CLASSES : SHARED_CLASSES;
+		return ins->op == IR_STORE && ins->slot ? ALL_MEMORY_CLASSES : SHARED_CLASSES;
 	if (ins->op != IR_STORE)
 		return 0;
 	int class = memory_class_read(unit, ins);

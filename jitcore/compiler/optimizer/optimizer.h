@@ -127,7 +127,7 @@ void leave_ssa(struct graph *graph);
 
 /* memory.c: accesses in different classes never overlap. The last class is read by those that may touch any.
  */
-enum { MEMORY_CLASSES = 24 };
+enum { MEMORY_CLASSES = 24, ALL_MEMORY_CLASSES = (1 << MEMORY_CLASSES) - 1 };
 /* -1 for memory that never changes. */
 int memory_class_read(const struct unit *unit, const struct ins *access);
 uint32_t memory_clobbers(const struct unit *unit, const struct ins *ins);
@@ -135,7 +135,7 @@ uint32_t memory_clobbers(const struct unit *unit, const struct ins *ins);
 /* loops.c */
 void find_loops(struct graph *graph);
 
-/* simplify.c, hoist.c and dead.c, in SSA form */
+/* simplify.c, facts.c, hoist.c and dead.c, in SSA form */
 struct values;
 struct values *simplify(struct graph *graph);
 void remove_proven_checks(struct values *values);

@@ -94,7 +94,6 @@ static void clobber(struct simplifier *simplifier, uint32_t *epochs, uint32_t cl
 /* A class of memory is unchanged at a join only if it is so on every way in. */
 static void enter_memory_state(struct simplifier *simplifier, struct block *block)
 {
-	enum { EVERY_CLASS = (1 << MEMORY_CLASSES) - 1 };
 	struct flow *flow = block->flow;
 	const uint32_t *first = NULL;
 	uint32_t changed = 0;
@@ -104,14 +103,14 @@ static void enter_memory_state(struct simplifier *simplifier, struct block *bloc
 		const struct block *from = flow->predecessors[i];
 
 		if (from->flow->order >= flow->order)
-			changed |= dominates(block, from) ? flow->loop->clobbers : EVERY_CLASS;
+			changed |= dominates(block, from) ? flow->loop->clobbers : ALL_MEMORY_CLASSES;
 		else if (!first)
 			first = memcpy(flow->epochs, from->flow->epochs, MEMORY_CLASSES * sizeof(*first));
 		else
 			for (int class = 0; class < MEMORY_CLASSES; class ++)
 				changed |= (uint32_t)(first[class] != from->flow->epochs[class]) << class;
 	}
-	clobber(simplifier, flow->epochs, first ? changed : EVERY_CLASS);
+	clobber(simplifier, flow->epochs, first ? changed : ALL_MEMORY_CLASSES);
 }
 
 static uint32_t epoch_of(const struct simplifier *simplifier, const struct block *block,
@@ -210,7 +209,7 @@ static void visit(struct simplifier *simplifier, struct block *block, struct ins
 		replace_result(values, block, ins, ins->in[0]);
 	} else if (ins->op == IR_PHI) {
 		visit_phi(values, block, ins);
-	} else if (ins->op == IR_COMPARE || ins->op == IR_CHECK || ins->op == IR_BRANCH) {
+	} else if (is_comparison(ins)) {
 		visit_comparison(simplifier, block, ins);
 	} else if (ins->op == IR_LOAD && !(ins->flags & INS_VOLATILE) && ins->alias != ALIAS_RUNTIME) {
 		values->of[ins->in[0]].has_class_test |= ins->alias == ALIAS_IMMUTABLE && !ins->offset;

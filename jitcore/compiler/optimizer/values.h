@@ -40,6 +40,11 @@ static inline const struct ins *defined_by(const struct values *values, vreg val
 	return definition && definition->op == op ? definition : NULL;
 }
 
+static inline bool is_comparison(const struct ins *ins)
+{
+	return ins->op == IR_COMPARE || ins->op == IR_CHECK || ins->op == IR_BRANCH;
+}
+
 static inline struct term second_term(const struct ins *ins)
 {
 	return (struct term){ins->in[1], ins->constant};

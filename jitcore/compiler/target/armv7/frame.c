@@ -147,15 +147,6 @@ static void count_call(struct emitter *out)
 	t_pop(out, 1 << R0 | 1 << R1);
 }
 
-/* A filter uses its method's frame from the top of the stack. */
-static bool has_moving_stack(const struct unit *unit)
-{
-	for (uint32_t i = 0; i < unit->clause_count; i++)
-		if (unit->clauses[i].filter)
-			return true;
-	return unit->allocates_stack;
-}
-
 static void transfer_doubles(struct emitter *out, enum t_opcode opcode)
 {
 	if (saved_doubles(out->frame.callee_saved))
@@ -167,7 +158,6 @@ void target_emit_prologue(struct emitter *out)
 	uint64_t saved = out->frame.callee_saved;
 	uint32_t rest = out->frame.size - target_save_area_size(saved);
 
-	out->frame.has_moving_stack = has_moving_stack(out->unit);
 	if (out->unit->request->counts_calls)
 		count_call(out);
 	t_push(out, (uint32_t)saved | 1 << FP | 1 << LR);
