@@ -28,18 +28,6 @@ void code_add_listener(struct code_listener *listener)
 	pthread_mutex_unlock(&lock);
 }
 
-void code_remove_listener(struct code_listener *listener)
-{
-	pthread_mutex_lock(&lock);
-	if (listeners == listener)
-		listeners = listener->next;
-	for (struct code_listener *other = listeners; other; other = other->next) {
-		if (other->next == listener)
-			other->next = listener->next;
-	}
-	pthread_mutex_unlock(&lock);
-}
-
 void code_notify(enum code_event event, const struct code_body *body)
 {
 	if (!listeners)

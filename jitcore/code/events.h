@@ -18,10 +18,8 @@ struct code_listener {
 	struct code_listener *next;
 };
 
+/* For the life of the process. */
 void code_add_listener(struct code_listener *listener);
-
-/* Once it returns, `notify` is not running and will not be called. */
-void code_remove_listener(struct code_listener *listener);
 
 /* Gives CODE_PRESENT for each body held now. The listener need not have been added. */
 void code_replay(struct code_listener *listener);

@@ -310,11 +310,6 @@ struct assembly *assembly_load_version(const char *name, const uint16_t version[
 	return search.found;
 }
 
-struct assembly *assembly_load_name(const char *name, struct assembly *referrer, struct error *error)
-{
-	return assembly_load_version(name, NULL, referrer, error);
-}
-
 struct assembly *assembly_reference(struct assembly *assembly, uint32_t row, struct error *error)
 {
 	uint32_t token = make_token(TABLE_ASSEMBLY_REF, row);

@@ -123,7 +123,8 @@ void *token_remember(struct assembly *assembly, uint32_t token, void *value, str
 void *bad_metadata(const struct assembly *assembly, const char *what, uint32_t token, struct error *error)
         __attribute__((cold));
 
-/* assembly.c. `version` may be NULL; it only chooses among those in the global cache. */
+/* assembly.c. By simple name. `referrer` may be NULL, and so may `version`, which only chooses among those in
+ * the global cache. */
 struct assembly *assembly_load_version(const char *name, const uint16_t version[4], struct assembly *referrer,
                                        struct error *error);
 void assembly_register(struct assembly *assembly);

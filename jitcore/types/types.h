@@ -180,16 +180,14 @@ enum {
 
 /* Assemblies. References are looked for beside the referring assembly, then in the class library. */
 bool types_init(const char *class_library_dir, struct error *error);
-/* Frees all that was loaded. Only where no runtime has started, and no other thread uses any of it. */
+/* Frees all that was loaded, which keeps a fuzzer small. Only with no runtime and no other thread. */
 void types_fini(void);
 bool types_add_search_dir(const char *dir, struct error *error); /* searched last */
 /* The one lock behind everything here; it nests. For fork handlers. No managed code runs under it. */
 void types_lock(void);
 void types_unlock(void);
 unsigned assembly_count(void);
-struct assembly *assembly_at(unsigned index); /* in order of loading */
-/* By simple name. `referrer` may be NULL. */
-struct assembly *assembly_load_name(const char *name, struct assembly *referrer, struct error *error);
+struct assembly *assembly_at(unsigned index);                        /* in order of loading */
 const struct image *assembly_image(const struct assembly *assembly); /* see jitcore/metadata/image.h */
 struct assembly *assembly_corlib(void);
 struct assembly *assembly_load_file(const char *path, struct error *error);

@@ -181,7 +181,7 @@ static void count_event(struct code_listener *listener UNUSED, enum code_event e
 
 static void listeners_hear_of_code_coming_moving_and_going(void **state UNUSED)
 {
-	struct code_listener listener = {.notify = count_event};
+	static struct code_listener listener = {.notify = count_event};
 
 	fake_method();
 	code_add_listener(&listener);
@@ -189,8 +189,6 @@ static void listeners_hear_of_code_coming_moving_and_going(void **state UNUSED)
 	fake_method();
 	cycle_run(&(struct cycle){.goal = GOAL_MOVE, .resident_limit = SIZE_MAX});
 	pitch_all();
-	code_remove_listener(&listener);
-	fake_method();
 	assert_int_equal(events[CODE_PRESENT], 1);
 	assert_int_equal(events[CODE_LOADED], 3);
 	assert_int_equal(events[CODE_UNLOADED], 4);
@@ -203,13 +201,13 @@ int main(void)
 	        PITCH_TEST(a_method_that_comes_back_is_kept_longer_each_time),
 	        PITCH_TEST(a_call_during_the_window_keeps_a_method),
 	        PITCH_TEST(the_list_follows_a_method_through_its_states),
-	        PITCH_TEST(listeners_hear_of_code_coming_moving_and_going),
 	        PITCH_TEST(a_dry_run_foretells_and_changes_nothing),
 	        PITCH_TEST(small_methods_can_be_spared),
 	        PITCH_TEST(a_strict_budget_is_never_passed),
 	        PITCH_TEST(a_loop_a_little_over_the_budget_mostly_stays),
 	        PITCH_TEST(lowering_the_budget_pitches_in_the_background),
 	        PITCH_TEST(garbage_goes_with_no_budget_and_no_cycle_is_counted),
+	        PITCH_TEST(listeners_hear_of_code_coming_moving_and_going), /* last: its listener stays */
 	};
 
 	return cmocka_run_group_tests(tests, fake_code_start, NULL);

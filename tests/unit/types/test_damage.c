@@ -28,14 +28,15 @@ static void names_the_cause(void **state)
 	assert_refused(assembly_load_file(CLASS_LIBRARY_DIR, &error), ERROR_BAD_IMAGE, "not a regular file");
 	assert_refused(assembly_load_file(CLASS_LIBRARY_DIR "/absent.exe", &error), ERROR_FILE_NOT_FOUND,
 	               "absent.exe");
-	assert_refused(assembly_load_name("../4.5/mscorlib", NULL, &error), ERROR_FILE_NOT_FOUND,
+	assert_refused(assembly_load_version("../4.5/mscorlib", NULL, NULL, &error), ERROR_FILE_NOT_FOUND,
 	               "../4.5/mscorlib");
 }
 
 /* Makes the facade System.Runtime refer to version 8 of itself, as a program for .NET 8 does. */
 static void refuses_modern_dotnet(void **state)
 {
-	const struct image *facade = assembly_image(assembly_load_name("System.Runtime", NULL, &error));
+	const struct image *facade =
+	        assembly_image(assembly_load_version("System.Runtime", NULL, NULL, &error));
 	const struct image_table *references = &facade->tables[TABLE_ASSEMBLY_REF];
 	size_t size = blob_left(&facade->file);
 	uint8_t *file = memcpy(test_malloc(size), facade->file.next, size);
@@ -52,7 +53,7 @@ static void refuses_modern_dotnet(void **state)
 static int start(void **state)
 {
 	struct assembly *assembly = types_init(CLASS_LIBRARY_DIR, &error)
-	                                    ? assembly_load_name("Microsoft.CSharp", NULL, &error)
+	                                    ? assembly_load_version("Microsoft.CSharp", NULL, NULL, &error)
 	                                    : NULL;
 
 	(void)state;

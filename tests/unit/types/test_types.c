@@ -97,7 +97,7 @@ static void finds_overrides(void **state)
 
 static void follows_forwarders_and_spells_names(void **state)
 {
-	struct assembly *facade = assembly_load_name("netstandard", NULL, &error);
+	struct assembly *facade = assembly_load_version("netstandard", NULL, NULL, &error);
 	char name[300];
 
 	(void)state;
@@ -146,7 +146,7 @@ static void check_dispatch(struct type *type)
 
 static void loads_all_of_a_library(void **state)
 {
-	struct assembly *assembly = assembly_load_name(*state, NULL, &error);
+	struct assembly *assembly = assembly_load_version(*state, NULL, NULL, &error);
 	const struct image *image = assembly_image(assembly);
 	struct arena scratch = {0};
 
@@ -178,7 +178,7 @@ enum { THREADS = 4, RACED_TOKENS = 3000 };
 static void *race(void *results)
 {
 	struct error own;
-	struct assembly *assembly = assembly_load_name("System.Xml", NULL, &own);
+	struct assembly *assembly = assembly_load_version("System.Xml", NULL, NULL, &own);
 
 	for (uint32_t row = 1; assembly && row <= RACED_TOKENS; row++) {
 		struct scope scope = {.assembly = assembly};
