@@ -16,3 +16,10 @@ bool error_set(struct error *error, enum error_kind kind, const char *format, ..
 	va_end(arguments);
 	return false;
 }
+
+void error_blame_shortage(struct error *error, bool has_failed)
+{
+	/* A lack of descriptors shows as a file that cannot be loaded. */
+	if (!has_failed || (error->kind != ERROR_OUT_OF_MEMORY && error->kind != ERROR_FILE_LOAD))
+		error_set(error, ERROR_OUT_OF_MEMORY, "no memory to load a class or a member");
+}

@@ -35,3 +35,18 @@ bool error_set(struct error *error, enum error_kind kind, const char *format, ..
  * "not found", so whatever keeps an answer for good checks that this has not changed meanwhile.
  */
 extern __thread unsigned error_shortages __attribute__((tls_model("initial-exec")));
+
+/* Makes `error` name a shortage, unless a call that `has_failed` has named one there. */
+void error_blame_shortage(struct error *error, bool has_failed) __attribute__((cold));
+
+/* The result of a call that fails with 0 and `error`. It fails too if a shortage may have misled it. */
+#define UNLESS_SHORT(call, error)                              \
+	({                                                     \
+		unsigned shortages_ = error_shortages;         \
+		__auto_type answer_ = (call);                  \
+		if (error_shortages != shortages_) {           \
+			error_blame_shortage(error, !answer_); \
+			answer_ = 0;                           \
+		}                                              \
+		answer_;                                       \
+	})

@@ -3,6 +3,7 @@
 #include "jitcore/runtime/alloc.h"
 #include "jitcore/runtime/corlib.h"
 #include "jitcore/runtime/invoke.h"
+#include "jitcore/runtime/methods.h"
 #include "jitcore/runtime/text.h"
 #include "jitcore/runtime/thread.h"
 #include "jitcore/runtime/throw.h"
@@ -16,6 +17,7 @@ struct class_init {
 	struct class_init *outer; /* the one that its runner was running before */
 	struct vtable *vtable;
 	struct per_thread *runner; /* NULL once it has ended */
+	bool has_begun;            /* its code has been entered */
 	struct object *failure;    /* the TypeInitializationException, the same every time */
 };
 
@@ -57,8 +59,24 @@ static void wrap_failure(void *argument)
 static void run_constructor(void *argument)
 {
 	struct class_init *init = argument;
+	struct method *constructor = type_class_constructor(init->vtable->type);
+	struct entry_cell *cell = MUST(method_cell(constructor, &error_));
 
-	invoke(type_class_constructor(init->vtable->type), NULL, NULL, NULL);
+	MUST(method_signature(constructor, &error_));
+	if (cell->kind == CELL_METHOD)
+		runtime_resolve_call(&cell, NULL);
+	init->has_begun = true;
+	invoke(constructor, NULL, NULL, NULL);
+}
+
+/*
+ * The runtime's own shortage is no fault of the class's, but a program counts on its constructor's running
+ * only once. Those of mscorlib just fill in their fields, and nothing would work without them.
+ */
+static bool may_try_again(const struct class_init *init)
+{
+	return exception_is_shortage(init->failure) &&
+	       (!init->has_begun || init->vtable->type->assembly == assembly_corlib());
 }
 
 static void run(struct class_init *init)
@@ -66,8 +84,7 @@ static void run(struct class_init *init)
 	init->runner->running_init = init;
 	init->failure = invoke_protected(run_constructor, init);
 	init->runner->running_init = init->outer;
-	/* That is no fault of the class's, so its next use tries again. */
-	bool is_final = init->failure && !exception_is_shortage(init->failure);
+	bool is_final = init->failure && !may_try_again(init);
 	if (is_final)
 		invoke_protected(wrap_failure, init);
 	pthread_mutex_lock(&lock);
@@ -89,7 +106,7 @@ static struct class_init *join(struct vtable *vtable, struct per_thread *self, s
 	if (!vtable->is_initialized) {
 		LL_SEARCH_SCALAR(*inits, init, vtable, vtable);
 		if (!init) {
-			*spare = (struct class_init){*inits, self->running_init, vtable, self, NULL};
+			*spare = (struct class_init){*inits, self->running_init, vtable, self, false, NULL};
 			init = *inits = spare;
 		} else if (would_deadlock(init, self)) {
 			init = NULL;

@@ -79,22 +79,30 @@ struct type *corlib_type(const char *space, const char *name)
 	return type;
 }
 
-static _Noreturn void throw_missing(enum error_kind kind, const struct type *type, const char *name)
+static void *missing(enum error_kind kind, const struct type *type, const char *name, struct error *error)
 {
-	struct error error;
+	error_set(error, kind, "the class library's %s has no member %s", type->name, name);
+	return NULL;
+}
 
-	error_set(&error, kind, "the class library's %s has no member %s", type->name, name);
-	throw_error(&error);
+struct field *system_field(const char *type_name, const char *name, struct error *error)
+{
+	struct type *type = assembly_find_type(assembly_corlib(), "System", type_name, error);
+
+	if (!type || !type_lay_out(type, error))
+		return NULL;
+	return UNLESS_SHORT(type_find_field(type, name) ?: missing(ERROR_MISSING_FIELD, type, name, error),
+	                    error);
+}
+
+struct method *method_require(struct type *type, const char *name)
+{
+	return MUST(SURELY(method_named(type, name)) ?: missing(ERROR_MISSING_METHOD, type, name, &error_));
 }
 
 struct method *corlib_method(const char *space, const char *type, const char *name)
 {
-	struct type *owner = corlib_type(space, type);
-	struct method *method = method_named(owner, name);
-
-	if (!method)
-		throw_missing(ERROR_MISSING_METHOD, owner, name);
-	return method;
+	return method_require(corlib_type(space, type), name);
 }
 
 /* The farthest ancestor's, since a program's own class may use the name again. */
@@ -106,13 +114,11 @@ static struct field *find_field(struct type *type, const char *name)
 	for (struct type *owner = type; owner; owner = owner->parent) {
 		if (found && found->owner->assembly == assembly_corlib())
 			break;
-		struct field *field = type_find_field(owner, name);
+		struct field *field = SURELY(type_find_field(owner, name));
 		if (field)
 			found = field;
 	}
-	if (!found)
-		throw_missing(ERROR_MISSING_FIELD, type, name);
-	return found;
+	return MUST(found ?: missing(ERROR_MISSING_FIELD, type, name, &error_));
 }
 
 uint32_t corlib_struct_offset(struct type *type, const char *name)

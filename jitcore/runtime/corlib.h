@@ -16,9 +16,13 @@ bool method_has_name(struct method *method, const char *name);
 
 /* The first method with that name in the type or its ancestors, or NULL. */
 struct method *method_named(struct type *type, const char *name);
+struct method *method_require(struct type *type, const char *name); /* throws instead */
 
 struct type *corlib_type(const char *space, const char *name); /* laid out, unless it is generic */
 struct method *corlib_method(const char *space, const char *type, const char *name);
+
+/* A field that a class in System declares. It does not throw. */
+struct field *system_field(const char *type_name, const char *name, struct error *error);
 
 /* Where an instance field of the type or an ancestor lies in an object, or in an unboxed struct. */
 uint32_t corlib_object_offset(struct type *type, const char *name);

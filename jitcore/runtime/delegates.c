@@ -25,17 +25,10 @@ struct delegate_class {
 	struct entry_cell *_Atomic stubs[SHAPE_COUNT];
 };
 
-static struct field *delegate_field(const char *type_name, const char *name, struct error *error)
-{
-	struct type *type = assembly_find_type(assembly_corlib(), "System", type_name, error);
-
-	return type && type_lay_out(type, error) ? type_find_field(type, name) : NULL;
-}
-
 static uint32_t delegate_offset(const char *name)
 {
 	struct error error;
-	const struct field *field = delegate_field("Delegate", name, &error);
+	const struct field *field = system_field("Delegate", name, &error);
 
 	return sizeof(struct object) + (field ? field->offset : 0);
 }
@@ -62,7 +55,7 @@ struct delegate_layout delegate_layout(void)
 static void load_own_field(struct il_builder *builder, const char *name)
 {
 	il_variable(builder, STUB_LDARG, 0);
-	il_field(builder, STUB_LDFLD, delegate_field("Delegate", name, &builder->error));
+	il_field(builder, STUB_LDFLD, system_field("Delegate", name, &builder->error));
 }
 
 static struct method *finish(struct il_builder *builder, const struct signature *signature,
@@ -145,7 +138,7 @@ static struct method *make_multicast(void *key, struct error *error)
 	unsigned result = has_result ? il_local(&builder, signature->result) : 0;
 
 	il_variable(&builder, STUB_LDARG, 0);
-	il_field(&builder, STUB_LDFLD, delegate_field("MulticastDelegate", "delegates", &builder.error));
+	il_field(&builder, STUB_LDFLD, system_field("MulticastDelegate", "delegates", &builder.error));
 	il_variable(&builder, STUB_STLOC, list);
 	uint32_t next = il_offset(&builder);
 	il_variable(&builder, STUB_LDLOC, list);
@@ -185,7 +178,7 @@ static struct delegate_class *class_of(struct vtable *vtable)
 {
 	if (vtable->delegate_class)
 		return from_low(vtable->delegate_class);
-	struct method *invoke = type_find_method(vtable->type, "Invoke", -1);
+	struct method *invoke = SURELY(type_find_method(vtable->type, "Invoke", -1));
 	if (!invoke)
 		throw_new("System", "TypeLoadException", "The delegate %s has no Invoke method.",
 		          vtable->type->name);

@@ -11,14 +11,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct method *host_find_method(struct type *type, const char *name, struct error *error)
+static struct method *first_named(struct type *type, const char *name, struct error *error)
 {
 	struct method *found = method_named(type, name);
 
-	if (!found) {
+	if (!found)
 		error_set(error, ERROR_MISSING_METHOD, "%s has no method %s", type->name, name);
+	return found;
+}
+
+struct method *host_find_method(struct type *type, const char *name, struct error *error)
+{
+	struct method *found = UNLESS_SHORT(first_named(type, name, error), error);
+
+	if (!found)
 		return NULL;
-	}
 	if (found->owner->is_open || found->generic_parameter_count) {
 		error_set(error, ERROR_NOT_SUPPORTED, "%s.%s is generic, so C cannot call it", type->name,
 		          name);

@@ -51,7 +51,12 @@ struct entry_cell *method_cell(struct method *method, struct error *error)
 
 	if (cell)
 		return cell;
+	unsigned shortages = error_shortages;
 	void (*function)(void) = find_function(method);
+	if (error_shortages != shortages) {
+		error_blame_shortage(error, false);
+		return NULL;
+	}
 	if (function)
 		return native_cell(method, function, error);
 	return publish(&method->cell, cell_new(CELL_METHOD, method, arch_resolve_thunk, error));

@@ -84,7 +84,9 @@ static inline bool slot_is_filled(low_address slot)
 	return ((const struct entry_cell *)from_low(slot))->kind != CELL_SLOT;
 }
 
-/* type_is_assignable(), remembered. */
+/* type_is_assignable(), but it throws where a shortage would make that say no. */
+bool type_casts_to(struct type *from, struct type *to);
+/* The same, remembered. */
 bool vtable_is_assignable(struct vtable *from, const struct vtable *to);
 
 /* Whether a variable of a laid-out type can keep an object alive. */

@@ -1,4 +1,5 @@
 /* Objects that are never collected, and live in low memory so that code can name them in 32 bits. */
+#include "jitcore/runtime/corlib.h"
 #include "jitcore/runtime/heap.h"
 #include "jitcore/runtime/text.h"
 #include "jitcore/runtime/throw.h"
@@ -111,12 +112,12 @@ struct object *type_reflection_object(struct type *type, struct error *error)
 	if (first)
 		return first;
 	if (!runtime_type) {
-		struct type *base = assembly_find_type(assembly_corlib(), "System", "Type", error);
+		const struct field *handle = system_field("Type", "_impl", error);
 		struct type *class = assembly_find_type(assembly_corlib(), "System", "RuntimeType", error);
 
-		if (!base || !class || !vtable_of(class, error))
+		if (!handle || !class || !vtable_of(class, error))
 			return NULL;
-		handle_offset = type_find_field(base, "_impl")->offset;
+		handle_offset = handle->offset;
 		runtime_type = class->vtable;
 	}
 	struct vtable *vtable = runtime_type;

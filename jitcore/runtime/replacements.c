@@ -21,13 +21,13 @@ static struct object *new_comparer(struct type *type)
 {
 	struct object *comparer = object_new(type);
 
-	INVOKE(method_named(type, ".ctor()"), comparer);
+	INVOKE(method_require(type, ".ctor()"), comparer);
 	return comparer;
 }
 
 static bool implements_for_itself(struct type *type, const char *interface)
 {
-	return type_is_assignable(type, instantiate("System", interface, type));
+	return type_casts_to(type, instantiate("System", interface, type));
 }
 
 static struct type *compared_type(void)

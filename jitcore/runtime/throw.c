@@ -24,7 +24,7 @@ static void run_construction(void *argument)
 {
 	struct construction *job = argument;
 	struct type *type = corlib_type(job->space, job->name);
-	struct method *constructor = method_named(type, job->constructor);
+	struct method *constructor = method_require(type, job->constructor);
 
 	job->exception = object_new(type);
 	INVOKE(constructor, job->exception, string_from_utf8(job->first), string_from_utf8(job->second));
@@ -108,10 +108,9 @@ static struct object *new_shortage(const char *message)
 	return exception;
 }
 
-void throw_if_short_since(unsigned shortages)
+void throw_shortage(void)
 {
-	if (error_shortages != shortages)
-		throw_exception(new_shortage("The runtime ran out of memory."));
+	throw_exception(new_shortage("The runtime ran out of memory or file descriptors."));
 }
 
 struct object *exception_from_error(const struct error *error)

@@ -40,5 +40,14 @@ struct object *exception_from_error(const struct error *error);
 bool exceptions_init(struct error *error);
 /* Whether it says that the runtime itself, on this thread, lacked the memory to load or compile something. */
 bool exception_is_shortage(struct object *exception);
-/* Throws one if `error_shortages` has changed, since an answer got meanwhile may be wrong. */
-void throw_if_short_since(unsigned shortages);
+_Noreturn void throw_shortage(void);
+
+/* The result of a lookup that runs no managed code. Throws if a shortage may have misled it. */
+#define SURELY(lookup)                                 \
+	({                                             \
+		unsigned shortages_ = error_shortages; \
+		__auto_type answer_ = (lookup);        \
+		if (error_shortages != shortages_)     \
+			throw_shortage();              \
+		answer_;                               \
+	})

@@ -78,7 +78,7 @@ static struct object *wrapped_if_needed(struct object *thrown)
 		return thrown;
 	struct object *wrapper = object_new(wrapper_type());
 
-	INVOKE(method_named(wrapper_type(), ".ctor(Object)"), wrapper, thrown);
+	INVOKE(method_require(wrapper_type(), ".ctor(Object)"), wrapper, thrown);
 	return wrapper;
 }
 

@@ -110,12 +110,7 @@ struct vtable *vtable_of(struct type *type, struct error *error)
 		error_set(error, ERROR_TYPE_LOAD, "%s has generic parameters without arguments", type->name);
 		return NULL;
 	}
-	unsigned shortages = error_shortages;
-	struct vtable *vtable = make_vtable(type, error);
-	if (vtable && error_shortages != shortages) {
-		error_set(error, ERROR_OUT_OF_MEMORY, "no memory to load the class %s", type->name);
-		return NULL;
-	}
+	struct vtable *vtable = UNLESS_SHORT(make_vtable(type, error), error);
 	return !vtable || atomic_compare_exchange_strong(&type->vtable, &first, vtable) ? vtable : first;
 }
 
@@ -130,14 +125,17 @@ struct vtable *vtable_require(struct type *type)
 	return MUST(vtable_of(type, &error_));
 }
 
+bool type_casts_to(struct type *from, struct type *to)
+{
+	return SURELY(type_is_assignable(from, to));
+}
+
 static __attribute__((noinline)) bool remember_cast(struct vtable *from, const struct vtable *to)
 {
 	struct type *target = to->type->is_nullable ? to->type->arguments->types[0] : to->type;
-	unsigned shortages = error_shortages;
-	bool answer = type_is_assignable(from->type, target);
+	bool answer = type_casts_to(from->type, target);
 
-	if (error_shortages == shortages)
-		dispatch_insert(from, to_low(to), answer ? CAST_SUCCEEDS : CAST_FAILS);
+	dispatch_insert(from, to_low(to), answer ? CAST_SUCCEEDS : CAST_FAILS);
 	return answer;
 }
 

@@ -122,14 +122,19 @@ static struct type *find_built(const struct assembly *whole, const struct type_w
 	return not_found(whole, wanted, error);
 }
 
+static struct type *find_nested(const struct type_wanted *wanted, struct error *error)
+{
+	struct nested_search search = search_nested(wanted);
+	struct type *type = next_nested(&search);
+
+	return type ? type : not_found(wanted->enclosing->assembly, wanted, error);
+}
+
 struct type *type_find_by_name(struct assembly *assembly, const struct type_wanted *wanted,
                                struct error *error)
 {
-	if (wanted->enclosing) {
-		struct nested_search search = search_nested(wanted);
-		struct type *type = next_nested(&search);
-		return type ? type : not_found(wanted->enclosing->assembly, wanted, error);
-	}
+	if (wanted->enclosing)
+		return UNLESS_SHORT(find_nested(wanted, error), error);
 	for (unsigned forwards = 0; forwards < MAX_NESTING; forwards++) {
 		if (assembly->whole)
 			return find_built(assembly->whole, wanted, error);
@@ -157,7 +162,11 @@ struct type *assembly_find_type(struct assembly *assembly, const char *space, co
 
 	for (const char *slash; (slash = strchr(name, '/')); name = slash + 1) {
 		char *outer = strndup(name, (size_t)(slash - name));
-		wanted.name = outer ? outer : "";
+		if (!outer) {
+			error_set(error, ERROR_OUT_OF_MEMORY, "no memory for the name %s", name);
+			return NULL;
+		}
+		wanted.name = outer;
 		wanted.enclosing = type_find_by_name(assembly, &wanted, error);
 		free(outer);
 		if (!wanted.enclosing)

@@ -244,7 +244,7 @@ static bool resolve_member_ref(struct scope *scope, uint32_t token, struct token
 	if (member && member_owner(target)->definition == parent->definition)
 		return move_member(target, parent, error);
 
-	member = find_member(assembly, token_row(token), parent, error);
+	member = UNLESS_SHORT(find_member(assembly, token_row(token), parent, error), error);
 	*target = member_target(member);
 	if (!member || (inner.used_arguments && (!parent->arguments || member_owner(target) != parent)))
 		return member != 0;

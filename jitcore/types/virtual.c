@@ -150,7 +150,7 @@ static uint32_t find_alike(struct likeness *like, struct type *type)
 	return first;
 }
 
-struct method *method_overridden(struct method *method, struct error *error)
+static struct method *find_overridden(struct method *method, struct error *error)
 {
 	struct likeness like = {.method = method};
 
@@ -165,6 +165,11 @@ struct method *method_overridden(struct method *method, struct error *error)
 			return method_from_row(type, row, error);
 	}
 	return method;
+}
+
+struct method *method_overridden(struct method *method, struct error *error)
+{
+	return UNLESS_SHORT(find_overridden(method, error), error);
 }
 
 struct method *method_base_definition(struct method *method, struct error *error)
@@ -209,7 +214,10 @@ int method_slot(struct method *method)
 	int known = LOAD_ACQUIRE(method->slot_plus_two);
 
 	if (!known) {
+		unsigned shortages = error_shortages;
 		known = find_slot(method) + 2;
+		if (error_shortages != shortages)
+			return -1;
 		STORE_RELEASE(method->slot_plus_two, known);
 	}
 	return known - 2;
@@ -363,9 +371,10 @@ struct method *type_find_override(struct type *receiver, struct method *declared
 		return declared;
 	if (!type_load(receiver, error) || !type_load(declared->owner, error))
 		return NULL;
-	struct method *method = declared->owner->is_interface
-	                                ? find_implementation(receiver, declared, error)
-	                                : find_override(receiver, declared, declared->owner, error);
+	struct method *method = UNLESS_SHORT(
+	        declared->owner->is_interface ? find_implementation(receiver, declared, error)
+	                                      : find_override(receiver, declared, declared->owner, error),
+	        error);
 	if (!method || !declared->arguments)
 		return method;
 	return method_specialize(method->definition, method->owner, declared->arguments, error);

@@ -127,8 +127,8 @@ static void set_at(struct array *array, struct object *value, int32_t position)
 	struct type *element = boxable_element_type(array);
 	void *target = element_at(array, position);
 
-	if (!value || type_is_assignable(object_type(value),
-	                                 element->is_nullable ? element->arguments->types[0] : element)) {
+	if (!value || type_casts_to(object_type(value),
+	                            element->is_nullable ? element->arguments->types[0] : element)) {
 		value_unbox(element, value, target);
 		return;
 	}
@@ -168,7 +168,7 @@ static bool needs_no_conversion(struct type *from, struct type *to)
 {
 	if (from->is_value_type || to->is_value_type)
 		return from->underlying == to->underlying;
-	return from == to || (from->kind != TYPE_POINTER && type_is_assignable(from, to));
+	return from == to || (from->kind != TYPE_POINTER && type_casts_to(from, to));
 }
 
 /* NULL unless the array holds `count` elements from that index. */

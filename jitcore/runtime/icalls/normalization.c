@@ -29,19 +29,23 @@ static uninorm_t library_form(int32_t form)
 /* The string itself if nothing changes. */
 struct string *string_normalize(struct string *string, int32_t form)
 {
-	size_t length;
+	uninorm_t wanted = library_form(form);
 
 	if (u16_check(string->chars, string->length))
 		throw_argument("strInput", "The string holds an unpaired surrogate.");
+	/* A result that outgrows the room is malloc'd, and a throw would leak it: only its length is used. */
+	for (size_t length = (size_t)string->length;;) {
+		uint16_t *room = scratch_new_data(++length * sizeof(*room));
+		uint16_t *normal = u16_normalize(wanted, string->chars, string->length, room, &length);
 
-	uint16_t *normal = u16_normalize(library_form(form), string->chars, string->length, NULL, &length);
-
-	if (!normal)
-		throw_out_of_memory();
-	if (u16_cmp2(normal, length, string->chars, string->length) != 0)
-		string = string_from_utf16(normal, (intptr_t)length);
-	free(normal);
-	return string;
+		if (!normal)
+			throw_out_of_memory();
+		if (normal == room)
+			return u16_cmp2(normal, length, string->chars, string->length) == 0
+			               ? string
+			               : string_from_utf16(normal, (intptr_t)length);
+		free(normal);
+	}
 }
 
 bool string_is_normalized(struct string *string, int32_t form)

@@ -4,6 +4,7 @@
 #include "jitcore/runtime/icalls/spawn.h"
 #include "jitcore/runtime/icalls/system.h"
 #include "jitcore/runtime/icalls/tables.h"
+#include "jitcore/runtime/invoke.h"
 #include "jitcore/runtime/lifetime.h"
 #include "jitcore/runtime/text.h"
 #include "jitcore/runtime/threading/threading.h"
@@ -94,6 +95,36 @@ static void start_watching(struct process *process)
 	}
 }
 
+struct adoption {
+	pid_t pid;
+	struct process *process;
+};
+
+static void watch_child(void *argument)
+{
+	struct adoption *child = argument;
+
+	child->process = process_new(child->pid);
+	child->process->is_child = true;
+	child->process->started = file_time_now();
+	start_watching(child->process);
+}
+
+/* A Start() that throws must leave no child, since nothing could reach or reap it. */
+static struct process *adopt(pid_t pid)
+{
+	struct adoption child = {pid, NULL};
+	struct object *exception = invoke_protected(watch_child, &child);
+
+	if (!exception)
+		return child.process;
+	if (kill(pid, SIGKILL) == 0)
+		BLOCKING(waitpid(pid, NULL, 0));
+	if (child.process)
+		process_release(child.process);
+	rethrow_exception(exception);
+}
+
 /* Fills a Process.ProcInfo, whose pid is a negated Windows error number after a failure. */
 static bool start_redirected(struct object *start_info, intptr_t input, intptr_t output, intptr_t errors,
                              void *info)
@@ -105,19 +136,15 @@ static bool start_redirected(struct object *start_info, intptr_t input, intptr_t
 	if (STRUCT_FIELD(info, layout, struct string *, "UserName"))
 		throw_new("System", "NotSupportedException", "A process cannot be started as another user.");
 
+	int32_t *reported_pid = &STRUCT_FIELD(info, layout, int32_t, "pid");
+	struct process **handle = &STRUCT_FIELD(info, layout, struct process *, "process_handle");
 	pid_t pid = spawn(start_info, STRUCT_FIELD(info, layout, struct array *, "envVariables"),
 	                  (int[]){(int)input, (int)output, (int)errors});
 
-	STRUCT_FIELD(info, layout, int32_t, "pid") = pid < 0 ? -windows_error(errno) : pid;
+	*reported_pid = pid < 0 ? -windows_error(errno) : pid;
 	if (pid < 0)
 		return false;
-
-	struct process *process = process_new(pid);
-
-	process->is_child = true;
-	process->started = file_time_now();
-	start_watching(process);
-	STRUCT_FIELD(info, layout, struct process *, "process_handle") = process;
+	*handle = adopt(pid);
 	return true;
 }
 
@@ -267,22 +294,33 @@ static bool get_times(struct process *process, int64_t *started, int64_t *ended,
 	return fields || process->is_child;
 }
 
+struct listing {
+	glob_t folders;
+	struct array *pids;
+};
+
+static void read_pids(void *argument)
+{
+	struct listing *listing = argument;
+
+	listing->pids = vector_new(type_primitive(TYPE_I4), (intptr_t)listing->folders.gl_pathc);
+	for (size_t i = 0; i < listing->pids->length; i++)
+		ARRAY_AT(listing->pids, int32_t, i) =
+		        (int32_t)strtol(listing->folders.gl_pathv[i] + strlen("/proc/"), NULL, 10);
+}
+
 static struct array *list_processes(void)
 {
-	glob_t folders;
+	struct listing listing = {0};
+	int failure = glob("/proc/[0-9]*", GLOB_NOSORT | GLOB_ERR, NULL, &listing.folders), cause = errno;
+	struct object *exception = failure ? NULL : invoke_protected(read_pids, &listing);
 
-	if (glob("/proc/[0-9]*", GLOB_NOSORT | GLOB_ERR, NULL, &folders) != 0) {
-		throw_if_exhausted(errno, "/proc");
-		return NULL;
-	}
-
-	struct array *pids = vector_new(type_primitive(TYPE_I4), (intptr_t)folders.gl_pathc);
-
-	for (size_t i = 0; i < pids->length; i++)
-		ARRAY_AT(pids, int32_t, i) =
-		        (int32_t)strtol(folders.gl_pathv[i] + strlen("/proc/"), NULL, 10);
-	globfree(&folders);
-	return pids;
+	globfree(&listing.folders);
+	if (exception)
+		rethrow_exception(exception);
+	if (failure)
+		throw_if_exhausted(cause, "/proc");
+	return listing.pids;
 }
 
 const struct icall process_icalls[] = {

@@ -62,7 +62,7 @@ static struct object *safe_handle_at(const struct call *call, unsigned index)
 	const struct native_type *type = call->signature->parameters[index];
 
 	if (type->kind != NATIVE_HANDLE ||
-	    !type_is_assignable(type->managed, CORLIB_TYPE("System.Runtime.InteropServices", "SafeHandle")))
+	    !type_casts_to(type->managed, CORLIB_TYPE("System.Runtime.InteropServices", "SafeHandle")))
 		return NULL;
 	return *(struct object **)call->arguments[index] ?: (throw_argument_null("SafeHandle"), NULL);
 }

@@ -228,7 +228,7 @@ static struct object *handle_from_native(struct type *type, void *value, struct 
 {
 	if (old && *handle_field(old) == value)
 		return old;
-	struct method *constructor = method_named(type, ".ctor()");
+	struct method *constructor = SURELY(method_named(type, ".ctor()"));
 	if (type->attributes & TYPE_ATTRIBUTE_ABSTRACT || !constructor || constructor->owner != type)
 		throw_new("System", "MissingMethodException", "%s needs a constructor with no parameters.",
 		          type->name);

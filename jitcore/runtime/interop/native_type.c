@@ -226,8 +226,8 @@ static struct native_type *describe_class(struct type *type, struct directive di
 		return make_pointer(NATIVE_DELEGATE, type, NULL);
 	if (type == CORLIB_TYPE("System.Text", "StringBuilder") && !directive.is_field)
 		return describe_text(type, directive);
-	if (type_is_assignable(type, CORLIB_TYPE(INTEROP, "SafeHandle")) ||
-	    type_is_assignable(type, CORLIB_TYPE(INTEROP, "CriticalHandle")))
+	if (type_casts_to(type, CORLIB_TYPE(INTEROP, "SafeHandle")) ||
+	    type_casts_to(type, CORLIB_TYPE(INTEROP, "CriticalHandle")))
 		return make_pointer(NATIVE_HANDLE, type, NULL);
 	const struct native_type *fields = describe_fields(type, directive.nesting);
 

@@ -17,8 +17,11 @@ bool jit_init(struct error *error)
 #define AS_FUNCTION(name, result, parameters) (void (*)(void)) helper_##name,
 	static void (*const helpers[])(void) = {HELPERS(AS_FUNCTION)};
 #undef AS_FUNCTION
+	unsigned shortages = error_shortages;
 	struct delegate_layout delegate = delegate_layout();
 
+	if (error_shortages != shortages)
+		return error_set(error, ERROR_OUT_OF_MEMORY, "no memory to load the class Delegate");
 	for (unsigned i = 0; i < HELPER_COUNT; i++) {
 		struct entry_cell *cell = cell_new(CELL_NATIVE, NULL, arch_exit_thunk, error);
 

@@ -19,13 +19,11 @@ static _Noreturn void throw_for_method(struct method *method, const struct error
 
 static const void *enter_method(struct entry_cell *cell)
 {
-	unsigned shortages = error_shortages;
-	struct type *module = assembly_initializer(cell->method->owner->assembly);
+	struct type *module = SURELY(assembly_initializer(cell->method->owner->assembly));
 	const struct error *missing_assembly = NULL;
 	struct error error;
 
 	faults_check_stack();
-	throw_if_short_since(shortages);
 	if (module)
 		class_initialize(module);
 	const void *entry = tiering_enter(cell, &missing_assembly, &error);

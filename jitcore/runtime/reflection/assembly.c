@@ -13,7 +13,8 @@ static const struct image *image_of(struct object *assembly)
 
 static bool is_exported(const struct type *type)
 {
-	for (unsigned nesting = 0; type && nesting < MAX_NESTING; nesting++, type = type_enclosing(type))
+	for (unsigned nesting = 0; type && nesting < MAX_NESTING;
+	     nesting++, type = SURELY(type_enclosing(type)))
 		if ((type->attributes & TYPE_ATTRIBUTE_VISIBILITY) != TYPE_ATTRIBUTE_NESTED_PUBLIC)
 			return (type->attributes & TYPE_ATTRIBUTE_VISIBILITY) == TYPE_ATTRIBUTE_PUBLIC;
 	return false;
@@ -123,9 +124,10 @@ static bool is_in_global_cache(struct object *self)
 
 static struct object *get_entry_point(struct object *self)
 {
+	struct assembly *assembly = assembly_of_object(self);
 	struct error ignored;
 
-	return method_object(assembly_entry_point(assembly_of_object(self), &ignored), NULL);
+	return method_object(SURELY(assembly_entry_point(assembly, &ignored)), NULL);
 }
 
 static struct object *get_module(struct object *self)

@@ -59,9 +59,9 @@ static struct pointer_list find_attributes(struct object *object, struct object 
 
 	for (uint32_t row = rows.first; provider.token && row < rows.end; row++) {
 		uint32_t token = image_token(image, CUSTOM_ATTRIBUTE_CONSTRUCTOR, row);
-		struct method *constructor = wanted ? resolve_method(&scope, token, &ignored)
+		struct method *constructor = wanted ? SURELY(resolve_method(&scope, token, &ignored))
 		                                    : MUST_RESOLVE(resolve_method(&scope, token, &error_));
-		if (!constructor || (wanted && !type_is_assignable(constructor->owner, wanted)))
+		if (!constructor || (wanted && !type_casts_to(constructor->owner, wanted)))
 			continue;
 		struct attribute *attribute = scratch_new_data(sizeof(*attribute));
 		*attribute = (struct attribute){provider.assembly, constructor,
@@ -203,7 +203,7 @@ static struct named_argument read_named_argument(struct attribute *attribute)
 	for (; name && type && !argument.type; type = type->parent) {
 		if (kind == TAG_PROPERTY)
 			find_property(type, name, &argument);
-		else if (kind == TAG_FIELD && (argument.field = type_find_field(type, name)))
+		else if (kind == TAG_FIELD && (argument.field = SURELY(type_find_field(type, name))))
 			argument.type = argument.field->type;
 	}
 	if (!argument.type || (argument.value && !object_is(argument.value, argument.type)))

@@ -42,7 +42,7 @@ static bool is_overridden(struct query *query, struct method *method)
 {
 	if (!(method->attributes & METHOD_ATTRIBUTE_VIRTUAL))
 		return false;
-	int slot = method_slot(method);
+	int slot = SURELY(method_slot(method));
 	const void *key =
 	        slot >= 0 ? (void *)((uintptr_t)slot * 8 + 1) : MUST(method_base_definition(method, &error_));
 	if (map_get(&query->slots_seen, key))
@@ -182,15 +182,13 @@ static struct intern_set answers;
 
 static bool answer_matches(const void *entry, const void *key)
 {
-	const struct request *old = &((const struct answer *)entry)->request, *new = key;
+	const struct request *old = &((const struct answer *)entry)->request, *asked = key;
 
-	if (old->type != new->type || old->add_members != new->add_members || old->flags != new->flags)
+	if (old->type != asked->type || old->add_members != asked->add_members || old->flags != asked->flags)
 		return false;
-	return old->name == new->name ||
-	       (old->name && new->name &&
-	        old->name->length ==
-	                new->name->length &&memcmp(old->name->chars, new->name->chars,
-	                                           (size_t) new->name->length * sizeof(uint16_t)) == 0);
+	return old->name == asked->name ||
+	       (old->name && asked->name &&
+	        u16_cmp2(old->name->chars, old->name->length, asked->name->chars, asked->name->length) == 0);
 }
 
 static uint32_t hash_request(const struct request *request)
@@ -301,7 +299,7 @@ static struct pointer_list *get_nested_types(struct object *self, const char *na
 	                                            .ignores_case = kind == LIST_IGNORING_CASE});
 	struct pointer_list *found = list_new();
 
-	for (struct type *nested; (nested = next_nested(&nested_types));) {
+	for (struct type *nested; (nested = SURELY(next_nested(&nested_types)));) {
 		bool is_public =
 		        (nested->attributes & TYPE_ATTRIBUTE_VISIBILITY) == TYPE_ATTRIBUTE_NESTED_PUBLIC;
 		if (flags & (is_public ? BIND_PUBLIC : BIND_NON_PUBLIC))

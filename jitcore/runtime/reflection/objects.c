@@ -131,7 +131,7 @@ bool is_constructor_name(const char *name)
 
 bool object_is(const struct object *object, struct type *type)
 {
-	return object && type_is_assignable(object_type(object), type);
+	return object && type_casts_to(object_type(object), type);
 }
 
 struct type *ancestor_like(struct type *type, const struct type *owner)

@@ -38,7 +38,7 @@ static struct token_target parameter_owner(struct type *parameter)
 static struct type *declaring_type(struct type *type)
 {
 	if (!type_is_parameter(type))
-		return type_enclosing(type);
+		return SURELY(type_enclosing(type));
 	return type->kind == TYPE_VAR ? parameter_owner(type).type : parameter_owner(type).method->owner;
 }
 
@@ -236,8 +236,8 @@ static bool accepts(struct type *to, struct type *from)
 {
 	if (to->kind == TYPE_BYREF && from->kind == TYPE_BYREF)
 		return to == from ||
-		       (type_is_reference(from->element) && type_is_assignable(from->element, to->element));
-	return type_is_assignable(from, to) ||
+		       (type_is_reference(from->element) && type_casts_to(from->element, to->element));
+	return type_casts_to(from, to) ||
 	       (to->is_nullable && to->arguments && to->arguments->types[0] == from);
 }
 
@@ -274,7 +274,7 @@ static void get_interface_map(struct object *class, struct object *interface_obj
 	struct type *type = loaded(class), *interface = loaded(interface_object);
 	struct pointer_list declared = {0}, found = {0};
 
-	if (!type_is_assignable(type, interface))
+	if (!type_casts_to(type, interface))
 		return;
 	for (unsigned index = 0; index < type_method_count(interface); index++) {
 		struct method *method = MUST(type_method_at(interface, index, &error_));
@@ -318,7 +318,7 @@ static struct object *make_pointer(struct object *self)
 
 static bool has_default_constructor(struct type *type)
 {
-	const struct method *constructor = type_find_method(type, ".ctor", 0);
+	const struct method *constructor = SURELY(type_find_method(type, ".ctor", 0));
 
 	return type->is_value_type ||
 	       (constructor && (constructor->attributes & MEMBER_ACCESS) == MEMBER_PUBLIC &&
@@ -342,7 +342,7 @@ static bool meets_constraints(struct scope *scope, uint32_t parameter, struct ty
 		return false;
 	for (uint32_t row = rows.first; row < rows.end; row++) {
 		uint32_t token = image_token(image, GENERIC_CONSTRAINT_TYPE, row);
-		if (!type_is_assignable(argument, MUST_RESOLVE(resolve_type(scope, token, &error_))))
+		if (!type_casts_to(argument, MUST_RESOLVE(resolve_type(scope, token, &error_))))
 			return false;
 	}
 	return true;

@@ -111,10 +111,10 @@ static struct type *find_path(struct assembly *assembly, const struct pointer_li
 	for (int32_t index = 0; assembly && index < path->count; index++) {
 		wanted = (struct type_wanted){type, wanted.space, index ? path->items[index] : wanted.name,
 		                              false};
-		type = type_find_by_name(assembly, &wanted, &ignored);
+		type = SURELY(type_find_by_name(assembly, &wanted, &ignored));
 		wanted.ignores_case = true;
 		if (!type && ignores_case)
-			type = type_find_by_name(assembly, &wanted, &ignored);
+			type = SURELY(type_find_by_name(assembly, &wanted, &ignored));
 		assembly = type ? type->assembly : NULL;
 	}
 	return type;
@@ -174,7 +174,7 @@ struct type *type_from_name(const char *text, const struct type_query *query)
 		                                   ? "The type name nests arguments more than 128 deep."
 		                                   : "The type name is not valid here.");
 	struct type *type = is_valid ? resolve(name, query, &cause) : NULL;
-	if (!type && query->throws && cause.kind != ERROR_NONE)
+	if (!type && (query->throws ? cause.kind != ERROR_NONE : cause.kind == ERROR_OUT_OF_MEMORY))
 		throw_error(&cause);
 	if (!type && query->throws)
 		throw_new("System", "TypeLoadException", "Could not load type '%s' from assembly '%s'.", text,

@@ -26,7 +26,7 @@ enum { DEFAULT_STRIDE = 5, PATIENCE_SECONDS = 120, RESULT_PER_COUNT = 4 };
 static struct trial {
 	long failing; /* the number of the allocation; 0 for none */
 	bool is_lasting;
-	bool has_thrown; /* describing an exception loads classes, which stay */
+	bool may_hold_more; /* as after an exception: describing one loads classes, which stay */
 	_Atomic bool is_starving;
 	_Atomic long allocations, objects;
 	_Atomic long blocks, mappings; /* held now */
@@ -182,7 +182,7 @@ static bool call(struct method *method, int count)
 	if (strcmp(failure.type, "System.OutOfMemoryException") != 0)
 		errx(1, "%s: %s: %s", method->name, failure.type, failure.message);
 	jitcore_failure_fini(&failure);
-	trial->has_thrown = true;
+	trial->may_hold_more = true;
 	return false;
 }
 
@@ -231,6 +231,32 @@ static void first_call(void)
 {
 	call_starved(find("First"), 1);
 	REQUIRE(call(find("First"), 1));
+}
+
+static void class_constructor(void)
+{
+	trial->may_hold_more = true; /* it catches the exception itself */
+	call_starved(find("Constructs"), 1);
+	REQUIRE(call(find("Constructs"), 1));
+}
+
+static void lookups(void)
+{
+	REQUIRE(call(find("LooksUp"), 1));
+	call_starved(find("LooksUp"), 2);
+	REQUIRE(call(find("LooksUp"), 2));
+}
+
+static void child_processes(void)
+{
+	siginfo_t child;
+
+	trial->may_hold_more = true; /* a Process is freed when it is finalized */
+	REQUIRE(call(find("Spawns"), 1));
+	call_starved(find("Spawns"), 1);
+	/* Every child is reaped. */
+	while (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0)
+		usleep(200);
 }
 
 static void promotions(void)
@@ -305,11 +331,11 @@ static void each_allocation_fails_in(void **state)
 
 	run_trial(scene, 0, false);
 	long allocations = trial->allocations, blocks = trial->blocks, mappings = trial->mappings;
-	assert_true(allocations > 5);
+	assert_true(allocations > 2);
 	for (long failing = 1; failing <= allocations; failing++)
 		for (int is_lasting = 0; is_lasting < 2; is_lasting++) {
 			run_trial(scene, failing, is_lasting);
-			if ((trial->blocks > blocks && !trial->has_thrown) || trial->mappings > mappings)
+			if ((trial->blocks > blocks && !trial->may_hold_more) || trial->mappings > mappings)
 				fail_msg("allocation %ld leaks: %ld blocks and %ld mappings, not %ld and %ld",
 				         failing, (long)trial->blocks, (long)trial->mappings, blocks,
 				         mappings);
@@ -323,8 +349,9 @@ int main(void)
 	{                                                           \
 #scene, each_allocation_fails_in, NULL, NULL, scene \
 	}
-	const struct CMUnitTest tests[] = {SCENE(first_call), SCENE(promotions), SCENE(loop_entries),
-	                                   SCENE(call_after_a_pitch)};
+	const struct CMUnitTest tests[] = {
+	        SCENE(class_constructor), SCENE(lookups),      SCENE(child_processes),   SCENE(first_call),
+	        SCENE(promotions),        SCENE(loop_entries), SCENE(call_after_a_pitch)};
 	const char *text = getenv("NO_MEMORY_STRIDE");
 
 	stride = text ? strtol(text, NULL, 10) : DEFAULT_STRIDE;

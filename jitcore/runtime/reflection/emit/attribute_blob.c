@@ -21,7 +21,7 @@ static void put_type_name(struct buffer *blob, struct object *type)
 
 static bool is_type_class(struct type *type)
 {
-	return type_is_assignable(type, CORLIB_TYPE("System", "Type"));
+	return type_casts_to(type, CORLIB_TYPE("System", "Type"));
 }
 
 static void put_tag(struct buffer *blob, struct type *type)
