@@ -14,15 +14,6 @@ struct string *string_from_utf16(const void *utf16, intptr_t length)
 	return string;
 }
 
-/* Runs of ASCII are converted a word at a time. */
-static bool is_ascii(const void *word, uint64_t high_bits)
-{
-	uint64_t bits;
-
-	memcpy(&bits, word, sizeof bits);
-	return !(bits & high_bits);
-}
-
 /* Returns the length in UTF-16 units. With no `out`, only counts. */
 static size_t decode_utf8(const uint8_t *text, size_t size, uint16_t *out)
 {
@@ -32,13 +23,6 @@ static size_t decode_utf8(const uint8_t *text, size_t size, uint16_t *out)
 		uint16_t spare[2];
 		ucs4_t character;
 
-		if (size - at >= 8 && is_ascii(text + at, 0x8080808080808080)) {
-			for (size_t i = 0; out && i < 8; i++)
-				out[length + i] = text[at + i];
-			at += 8;
-			length += 8;
-			continue;
-		}
 		at += u8_mbtouc(&character, text + at, size - at);
 		length += u16_uctomb(out ? out + length : spare, character, 2);
 	}
@@ -67,13 +51,6 @@ static size_t encode_utf8(const uint16_t *utf16, size_t length, uint8_t *out)
 		uint8_t spare[4];
 		ucs4_t character;
 
-		if (length - at >= 4 && is_ascii(utf16 + at, 0xFF80FF80FF80FF80)) {
-			for (size_t i = 0; out && i < 4; i++)
-				out[size + i] = (uint8_t)utf16[at + i];
-			at += 4;
-			size += 4;
-			continue;
-		}
 		at += u16_mbtouc(&character, utf16 + at, length - at);
 		size += u8_uctomb(out ? out + size : spare, character, 4);
 	}
