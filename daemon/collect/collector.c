@@ -42,6 +42,7 @@ void collector_call(struct collector *collector, struct channel_call **handle, s
 	                                       /* A resume must get past whatever hangs on that process. */
 	                                       .pid = call.operation == HOST_RESUME ? 0 : call.process.pid,
 	                                       .gives_descriptor = call.operation == HOST_SEND_COMMAND ||
+	                                                           call.operation == HOST_OPEN_REMOVALS ||
 	                                                           call.operation == HOST_WATCH_PORT,
 	                                       .on_answer = call.on_answer,
 	                                       .context = call.context});
@@ -186,6 +187,7 @@ struct collector *collector_new(struct event_base *base, const struct collect_op
 	collector->settle = collect_allocated(evtimer_new(base, on_settle, collector));
 	collector_set_interval(collector, options->interval_ms);
 	open_channel(collector);
+	endings_start(collector);
 	collector->callers = callers_new(collector);
 	collector->batch = batch_new(base);
 	collector->discovery = discovery_new(collector);
@@ -214,6 +216,8 @@ void collector_free(struct collector *collector)
 	session_stop_all(collector);
 	while (collector->targets)
 		target_free(collector->targets);
+	endings_stop(collector);
+
 	callers_free(collector->callers);
 	channel_free(collector->channel);
 	if (collector->workers)

@@ -23,6 +23,11 @@ struct collector {
 	struct callers *callers;
 	struct inspection *inspections; /* a hash table by pid */
 	struct collect_request *explanations;
+	struct {
+		struct channel_call *call;
+		struct event *removals; /* NULL until the host has given its queue */
+		struct target *targets; /* a hash table by watch */
+	} endings;
 	struct batch *batch;
 	struct event *tick;   /* pending only while a stock runtime is watched */
 	struct event *settle; /* reports that the first scan's processes have settled */
@@ -81,6 +86,10 @@ void inspection_start(struct collector *collector, pid_t pid, unsigned flags);
 /* The first scan waits no longer for this one. */
 void inspection_give_up(struct collector *collector, pid_t pid);
 void inspection_free_all(struct collector *collector);
+
+/* endings.c: hears of the stock runtimes that begin to shut down. */
+void endings_start(struct collector *collector);
+void endings_stop(struct collector *collector);
 
 /* callers.c: follows the reverse port, if there is one. Freeing it resumes all who wait. */
 struct callers *callers_new(struct collector *collector);

@@ -18,6 +18,8 @@ static const struct operation {
         [HOST_READ] = {host_read, SAME_PROCESS},
         [HOST_FORGET] = {host_forget, NO_SUBJECT},
         [HOST_SEND_COMMAND] = {host_send_command, SAME_PROCESS},
+        [HOST_OPEN_REMOVALS] = {host_open_removals, NO_SUBJECT},
+        [HOST_WATCH_SOCKET] = {host_watch_socket, SAME_PROCESS},
         [HOST_WATCH_PORT] = {host_watch_port, NO_SUBJECT},
         [HOST_POLL_PORT] = {host_poll_port, NO_SUBJECT},
         [HOST_RESUME] = {host_resume, NO_SUBJECT},
@@ -57,6 +59,7 @@ static void leave(struct host *host)
 	if (count_users(host, -1))
 		return;
 	host_free_readings(host);
+	collect_close_scoped(&host->removals);
 	free(host->scan_dir);
 	free(host);
 }
@@ -114,6 +117,7 @@ struct host *host_new(const struct host_options *options, char reason[HOST_REASO
 	struct host *host = collect_zeroed(sizeof(*host));
 	pthread_mutex_init(&host->lock, NULL);
 	host->users = 1;
+	host->removals = -1;
 	struct host_reply failure = {0};
 	if (options->scan_dir && *options->scan_dir && !(host->scan_dir = realpath(options->scan_dir, NULL)))
 		host_refuse(&failure, errno, "cannot use the scan directory %s: %m", options->scan_dir);

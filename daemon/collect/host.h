@@ -20,13 +20,15 @@
 #define HOST_MESSAGE_SIZE 16384
 
 enum host_operation {
-	HOST_INSPECT,      /* is this pid a runtime, and which? */
-	HOST_READ,         /* its figures from /proc, and what the flags add */
-	HOST_FORGET,       /* closes what reading its totals has kept open */
-	HOST_SEND_COMMAND, /* sends one listed IPC command; the descriptor carries the answer */
-	HOST_WATCH_PORT,   /* the descriptor is readable when HOST_POLL_PORT has work */
-	HOST_POLL_PORT,    /* the next process that has newly dialled the reverse port; EAGAIN if none */
-	HOST_RESUME,       /* lets a runtime on the port start, as soon as it can be told; pid 0 for all */
+	HOST_INSPECT,       /* is this pid a runtime, and which? */
+	HOST_READ,          /* its figures from /proc, and what the flags add */
+	HOST_FORGET,        /* closes what reading its totals has kept open */
+	HOST_SEND_COMMAND,  /* sends one listed IPC command; the descriptor carries the answer */
+	HOST_OPEN_REMOVALS, /* the descriptor is an inotify queue, always the same */
+	HOST_WATCH_SOCKET,  /* that queue will tell, once, that its socket has been removed */
+	HOST_WATCH_PORT,    /* the descriptor is readable when HOST_POLL_PORT has work */
+	HOST_POLL_PORT,     /* the next process that has newly dialled the reverse port; EAGAIN if none */
+	HOST_RESUME,        /* lets a runtime on the port start, as soon as it can be told; pid 0 for all */
 	HOST_OPERATION_COUNT,
 };
 
@@ -110,6 +112,7 @@ struct host_reply {
 		struct host_identity identity;
 		struct host_figures figures;
 		pid_t dialled;
+		int watch; /* in the inotify queue; never 0 */
 	};
 };
 

@@ -16,6 +16,8 @@ struct host {
 	pthread_mutex_t lock; /* for all below; never held while looking at a process */
 	unsigned users;       /* its owner, and each call under way */
 	struct host_port *port;
+	int removals; /* an inotify queue, or -1 until it is opened; then constant */
+
 	struct host_reading *readings; /* by pid */
 	struct host_image *images;     /* by build id */
 };
@@ -36,8 +38,8 @@ struct host_subject {
 /* An operation returns a descriptor or -1. `subject` is NULL for those that name no process. */
 typedef int host_operation_fn(struct host *host, const struct host_subject *subject,
                               const struct host_request *request, struct host_reply *reply);
-host_operation_fn host_inspect, host_read, host_forget, host_send_command, host_watch_port, host_poll_port,
-        host_resume;
+host_operation_fn host_inspect, host_read, host_forget, host_send_command, host_open_removals,
+        host_watch_socket, host_watch_port, host_poll_port, host_resume;
 
 /* Reads the subject's state afresh. Refuses, and returns false, unless it is that process. */
 bool host_check_subject(struct host_subject *subject, const struct host_process *expected,

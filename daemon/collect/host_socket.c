@@ -1,10 +1,11 @@
-/* Finding a process's diagnostics socket, and sending one command on it. */
+/* Finding a process's diagnostics socket, to send one command on it or to watch for its removal. */
 #include "daemon/collect/host_internal.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -96,6 +97,44 @@ int host_find_socket(const struct host *host, const struct host_subject *subject
 	return handle >= 0 ? handle : find_in(host, subject, namespace_pid, "/tmp");
 }
 
+static int find_own_socket(const struct host *host, const struct host_subject *subject)
+{
+	struct procfs_status status;
+	return procfs_read_status(subject->dir, &status)
+	               ? host_find_socket(host, subject, status.namespace_pid)
+	               : -1;
+}
+
+int host_open_removals(struct host *host, const struct host_subject *subject,
+                       const struct host_request *request, struct host_reply *reply)
+{
+	(void)subject;
+	(void)request;
+	HOST_LOCKED(host);
+	if (host->removals < 0)
+		host->removals = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	int queue = fcntl(host->removals, F_DUPFD_CLOEXEC, 0);
+	return queue >= 0 ? queue : host_refuse(reply, ENOTSUP, "there is no inotify queue to be had");
+}
+
+static int removals_queue(struct host *host)
+{
+	HOST_LOCKED(host);
+	return host->removals;
+}
+
+int host_watch_socket(struct host *host, const struct host_subject *subject,
+                      const struct host_request *request, struct host_reply *reply)
+{
+	(void)request;
+	SCOPED_FD handle = find_own_socket(host, subject);
+	SCOPED_TEXT path = collect_format("/proc/self/fd/%d", handle);
+	/* An unlink changes the count of links. Once only, or a process could keep us reading with chmod. */
+	reply->watch = inotify_add_watch(removals_queue(host), path, IN_ATTRIB | IN_ONESHOT);
+	return reply->watch > 0 ? -1
+	                        : host_refuse(reply, ENOTSUP, "its diagnostics socket cannot be watched");
+}
+
 /* It would accept a command now, and carry it out when nobody expects that any more. */
 static bool is_too_late(const struct host_subject *subject, const struct host_request *request,
                         struct host_reply *reply)
@@ -112,10 +151,8 @@ static bool is_too_late(const struct host_subject *subject, const struct host_re
 static int open_connection(struct host *host, const struct host_subject *subject,
                            const struct host_request *request, struct host_reply *reply)
 {
-	struct procfs_status status;
-	SCOPED_FD handle = procfs_read_status(subject->dir, &status)
-	                           ? host_find_socket(host, subject, status.namespace_pid)
-	                           : -1;
+	SCOPED_FD handle = find_own_socket(host, subject);
+
 	/* The search may have hung, and the socket may be that of the program's successor by now. */
 	struct host_subject after = *subject;
 	if (!host_check_subject(&after, &request->process, reply) || is_too_late(&after, request, reply))

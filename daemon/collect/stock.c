@@ -6,7 +6,7 @@
 
 /* Reading the mappings takes a lock in the target, and there can be tens of thousands. */
 #define MAPPINGS_INTERVAL_NS (10 * NS_PER_SECOND)
-/* Nothing can be read after an exit, so a process that dials, and may be brief, is read often at first. */
+/* A process that dials may be brief, and its last reading may come too late, so it is read often at first. */
 #define SHORTEST_EAGER_NS (5 * NS_PER_MS)
 #define EAGER_READS_PER_AGE 40
 /* A refresh holds up the loop, so after one that was not quick there is no waiting for a while. */
@@ -94,6 +94,8 @@ static void on_read(void *context, const void *answer, int descriptor)
 			take_totals(target, reply, now);
 		take_usage(target, &reply->figures, now);
 		target->stock.had_sessions |= reply->figures.has_sessions;
+		if (target->stock.owes_reading)
+			stock_read_last(target);
 	}
 }
 
@@ -126,6 +128,13 @@ void stock_read(struct target *target)
 	                                  .on_answer = on_read, .context = target});
 }
 
+void stock_read_last(struct target *target)
+{
+	target->stock.owes_reading = target->stock.call != NULL;
+	target->stock.mappings_due_ns = collect_now_ns() + MAPPINGS_INTERVAL_NS;
+	stock_read(target);
+}
+
 void process_refresh(struct process *process)
 {
 	struct target *target = target_of(process);
@@ -154,6 +163,8 @@ void stock_advance(struct target *target)
 	collector_start_ticking(target->collector);
 	if (!stock_needs_fallback(target) || *target->process.unreachable)
 		target_settle(target);
+	if (target->process.totals_source == TOTALS_MEMORY)
+		endings_follow(target);
 	if (target->stock.call)
 		return;
 	if (target->stock.owes_round)

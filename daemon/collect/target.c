@@ -366,6 +366,7 @@ void target_free(struct target *target)
 {
 	channel_cancel(&target->review);
 	channel_cancel(&target->stock.call);
+	endings_forget(target);
 	HASH_DEL(target->collector->targets, target);
 	request_free_all(target);
 	subscription_free_all(target);

@@ -21,7 +21,7 @@ enum target_state {
 struct target {
 	struct process process; /* first, for target_of() */
 	struct collector *collector;
-	UT_hash_handle hh;
+	UT_hash_handle hh, by_watch;
 	enum target_state state;
 	uint64_t program; /* see struct host_process */
 	uint64_t owner_read_ns;
@@ -69,12 +69,18 @@ struct target {
 		uint64_t read_ns; /* when the latest that has been answered started; 0 before the first */
 		int hindrance;    /* an errno value, if trouble of our own spoiled that one */
 		bool owes_round;
+		bool owes_reading; /* the one under way may have begun too early */
 		bool had_sessions; /* when it was first read, and we have stopped none since */
 		int64_t clock_offset_ns;
 		struct host_totals totals;
 		uint64_t mappings_due_ns;
 		uint64_t dialled_ns; /* 0 unless it has dialled the reverse port */
 	} stock;
+	struct {
+		struct channel_call *call;
+		bool has_asked;
+		int watch; /* 0 for none */
+	} ending;
 	struct tracing *tracing; /* NULL until it needs a session */
 };
 
@@ -126,10 +132,15 @@ struct builder agent_feed_request(unsigned interval_ms);
 bool agent_feed_take(struct target *target, struct cursor sample);
 
 /* stock.c: what is read of a process from outside. */
-void stock_read(struct target *target); /* unless a reading is under way; its answer wakes the target */
+void stock_read(struct target *target);      /* unless a reading is under way; its answer wakes the target */
+void stock_read_last(struct target *target); /* as quickly as can be */
 void stock_sample(struct target *target);
 void stock_advance(struct target *target);
 bool stock_needs_fallback(const struct target *target);
+
+/* endings.c: has stock_read_last() called when the runtime begins to shut down. */
+void endings_follow(struct target *target);
+void endings_forget(struct target *target);
 
 /* request.c: answers the requests that wait for nothing; with a cause, fails all of them. */
 void request_advance(struct target *target);

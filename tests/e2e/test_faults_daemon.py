@@ -1,9 +1,11 @@
 """The daemon killed, starved of descriptors or under a stepping clock, and processes too brief to poll."""
 import json
 import os
+import re
 import shutil
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +17,7 @@ from suspender import compile_c
 
 BRIEF = """using System; using System.Runtime; using System.Threading;
 static class Brief {
+    [System.Runtime.CompilerServices.MethodImpl(System.Runtime.CompilerServices.MethodImplOptions.NoInlining)]
     static int Late(int x) { return x * 3; }
     static void Report() {
         Console.WriteLine(JitInfo.GetCompiledILBytes(false) + " " + JitInfo.GetCompiledMethodCount(false));
@@ -181,3 +184,29 @@ def test_a_brief_stock_process_is_counted_as_of_its_last_moments(sandbox, dotnet
     (source := sandbox.dir / "Brief.cs").write_text(BRIEF)
     own, counted = run_briefly(sandbox, daemon, "coreclr", dotnet.host, compile_for(dotnet, source), 500)
     assert counted == own
+
+
+def socket_watches(daemon):
+    """Watches on files. That on the scan directory has another mask."""
+    queues = (Path(f"/proc/{daemon.process.pid}/fdinfo/{fd.name}")
+              for fd in Path(f"/proc/{daemon.process.pid}/fd").iterdir() if "inotify" in os.path.realpath(fd))
+    return sum(len(re.findall(r"mask:8000000?4 ", queue.read_text())) for queue in queues)
+
+
+@pytest.mark.parametrize("removes_its_socket", [True, False])
+def test_a_stock_process_is_read_once_more_when_its_socket_goes(sandbox, dotnet, removes_its_socket):
+    daemon = Daemon(sandbox, "--interval", "3600")
+    (source := sandbox.dir / "Brief.cs").write_text(BRIEF.replace("Thread.Sleep(200)", "Console.ReadLine()"))
+    process = sandbox.start(dotnet.host, compile_for(dotnet, source), 3600000, env=Target.STEADY)
+    wait_for(lambda: socket_watches(daemon) == 1)
+    process.send_line("")
+    wait_for(lambda: process.output().count("\n") == 2)
+    if removes_its_socket:
+        next(sandbox.dir.glob(f"dotnet-diagnostic-{process.pid}-*")).unlink()
+        time.sleep(1)  # Asking the daemon whether it has read would make it read.
+    process.kill()
+    process.wait()
+    wait_for(lambda: daemon.metric("pitchpipe_ended_processes_total", runtime="coreclr") == 1)
+    counted = daemon.metric("pitchpipe_ended_jit_compiled_methods_total", runtime="coreclr")
+    assert (counted == int(process.output().split()[-1])) == removes_its_socket
+    wait_for(lambda: socket_watches(daemon) == 0)
