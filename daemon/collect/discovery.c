@@ -60,7 +60,7 @@ static bool has_several_threads(pid_t id)
 	return stat(path, &folder) == 0 && folder.st_nlink != 3;
 }
 
-static void scan_all(struct collector *collector, unsigned flags)
+static void scan_all(struct collector *collector, unsigned flags, bool threaded_only)
 {
 	if (collector->options.only_pid) {
 		consider(collector, collector->options.only_pid, flags);
@@ -75,7 +75,7 @@ static void scan_all(struct collector *collector, unsigned flags)
 	}
 	for (const struct dirent *entry; (entry = readdir(proc));) {
 		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-		if (pid > 0 && has_several_threads(pid))
+		if (pid > 0 && (!threaded_only || has_several_threads(pid)))
 			consider(collector, pid, flags);
 	}
 	closedir(proc);
@@ -89,25 +89,29 @@ static pid_t pid_in_name(const char *name)
 }
 
 /* For a runtime that has its socket and no thread yet, since no poll may follow that would see one start. */
-static void scan_sockets(struct discovery *discovery)
+static bool scan_sockets(struct discovery *discovery)
 {
 	DIR *sockets = opendir(discovery->scan_dir);
 	if (!sockets)
-		return;
+		return false;
 	for (const struct dirent *entry; (entry = readdir(sockets));) {
 		pid_t pid = pid_in_name(entry->d_name);
 		if (pid > 0 && !has_several_threads(pid))
 			consider(discovery->collector, pid, 0);
 	}
 	closedir(sockets);
+	return true;
 }
 
 static void scan_thoroughly(struct discovery *discovery)
 {
-	/* In this order, one that starts its thread in between is met twice rather than never. */
-	if (discovery->scan_dir && !discovery->collector->options.only_pid)
-		scan_sockets(discovery);
-	scan_all(discovery->collector, discovery->scan_dir ? 0 : INSPECT_THOROUGHLY);
+	/*
+	 * In this order, one that starts its thread in between is met twice rather than never. The daemon's
+	 * unprivileged part may be unable to list the directory.
+	 */
+	bool threaded_only =
+	        !discovery->scan_dir || discovery->collector->options.only_pid || scan_sockets(discovery);
+	scan_all(discovery->collector, discovery->scan_dir ? 0 : INSPECT_THOROUGHLY, threaded_only);
 }
 
 static void on_rescan(evutil_socket_t fd, short what, void *argument)
@@ -191,7 +195,7 @@ static void on_poll(evutil_socket_t fd, short what, void *argument)
 		collector_check_settled(collector);
 	} else if (collector->options.only_pid || !latest || latest < discovery->tried_twice ||
 	           latest - discovery->tried_twice > MAX_IDS_TO_TRY) {
-		scan_all(collector, 0);
+		scan_all(collector, 0, true);
 	} else {
 		scan_ids(collector, discovery->tried_twice, latest);
 	}
