@@ -300,6 +300,15 @@ static void report(void *context UNUSED, const char *message)
 	warnx("fatal: %s", message);
 }
 
+/* These records are permanent, and how many methods get one depends on the optimizer thread's pace. */
+static void discount_tiering(void)
+{
+	pthread_mutex_lock(&tiering_lock);
+	for (const struct method_tiering *state = tiering_known; state; state = state->next_known)
+		trial->blocks -= 1 + (state->schema != NULL);
+	pthread_mutex_unlock(&tiering_lock);
+}
+
 static void run_trial(void (*scene)(void), long failing, bool is_lasting)
 {
 	struct error error;
@@ -317,6 +326,8 @@ static void run_trial(void (*scene)(void), long failing, bool is_lasting)
 		REQUIRE(trial->reserved_code_bytes >= (long)code_heap.resident);
 		await_optimizer();
 		scratch_trim();
+		discount_tiering();
+
 		_exit(0);
 	}
 	assert_int_equal(waitpid(child, &status, 0), child);
