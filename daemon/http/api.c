@@ -166,11 +166,13 @@ static void serve_verb(struct api *api, struct exchange *exchange, Pp__Request__
 	if (!*problem && verb == PP__REQUEST__VERB__BUDGET && writes != (bool)budget.change)
 		strcpy(problem, "GET reads the budget, and PUT with the parameter 'bytes' changes it");
 
-	if (*problem)
+	if (*problem) {
+		api->health->requests_malformed++;
 		exchange_refuse(exchange, HTTP_BADREQUEST, problem);
-	else
+	} else {
 		relay_request(api, exchange, &request,
 		              verb == PP__REQUEST__VERB__WATCH ? RELAY_EVENTS : RELAY_JSON);
+	}
 	evhttp_clear_headers(&parameters);
 }
 

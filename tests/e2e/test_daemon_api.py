@@ -105,7 +105,7 @@ def test_bad_requests_get_clear_errors(sandbox):
     for request in (b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n", frame(CONTROL_REQUEST, b"\xff")):
         with control_connection(sandbox, request) as connection:
             assert b"not a control request" in connection.makefile("rb").read()
-    assert daemon.health("requests_malformed") == 3
+    assert daemon.health("requests_malformed") == 5
 
 
 @as_root

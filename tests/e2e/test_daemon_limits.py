@@ -62,6 +62,7 @@ def test_deep_long_and_padded_requests_cost_little(sandbox):
     daemon = Daemon(sandbox)
     deep = daemon.fetch("/api/v1/processes/1/pitch", "POST", body=b'{"all":' + b"[" * 60000)
     assert deep.status == 400 and "JSON object" in deep.json()["error"]
+    assert daemon.health("requests_malformed") == 1
     cut = daemon.fetch("/api/v1/processes/1/pitch", "POST", body=f'{{"x{"é" * 40}": 1}}'.encode())
     assert "xéé" in cut.json()["error"]
     assert b"at most 1024 bytes" in ask_control(sandbox, frame(CONTROL_REQUEST, b"\x08\x01\x1a\x81\x08" + b"x" * 1025))
