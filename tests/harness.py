@@ -152,9 +152,11 @@ class Process(subprocess.Popen[str]):
         return "/pitchpiped'" in repr(self.args)
 
     def end_in_order(self) -> None:
-        self.send_signal(signal.SIGCONT)
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self.stop()
+        """Signals the whole group, since a wrapper such as unshare passes nothing on."""
+        if self.poll() is None:
+            os.killpg(self.pid, signal.SIGCONT)
+            os.killpg(self.pid, signal.SIGTERM)
+            self.wait(PATIENCE)
 
     def kill_group(self) -> None:
         try:
@@ -181,11 +183,12 @@ class Sandbox:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for process in reversed(self.processes):
-            if SANITIZER and process.is_daemon() and process.poll() is None:
-                process.end_in_order()  # Leaks are looked for only at an exit.
-            process.kill_group()
-        shutil.rmtree(self.dir)
+        with contextlib.ExitStack() as in_reverse:
+            in_reverse.callback(shutil.rmtree, self.dir)
+            for process in self.processes:
+                in_reverse.callback(process.kill_group)
+                if SANITIZER and process.is_daemon():
+                    in_reverse.callback(process.end_in_order)  # Leaks are looked for only at an exit.
 
     def start(self, *command: Word, env: Environment = None, **options: Any) -> Process:
         process = Process([str(word) for word in command], self.dir / f"process{len(self.processes)}",
