@@ -10,7 +10,6 @@ enum {
 	CLI_DIRECTORY = 14,
 	METADATA_MAGIC = 0x424a5342,
 	MAX_SECTIONS = 96, /* as the PE format has it */
-	MAX_NAME_LENGTH = 16384,
 };
 
 static struct blob from_offset(struct blob whole, size_t offset)
@@ -104,10 +103,10 @@ static bool open_metadata(struct image *image, struct blob metadata)
 /* A name that is too long must lie across one of the places looked at, so most of the heap stays unread. */
 static bool names_are_short(struct blob strings)
 {
-	for (size_t offset = MAX_NAME_LENGTH; offset < blob_left(&strings); offset += MAX_NAME_LENGTH) {
+	for (size_t offset = IMAGE_LONGEST_NAME; offset < blob_left(&strings); offset += IMAGE_LONGEST_NAME) {
 		const uint8_t *place = strings.next + offset;
-		const uint8_t *before = memrchr(place - MAX_NAME_LENGTH, 0, MAX_NAME_LENGTH + 1);
-		if (!before || (before < place && strlen((const char *)before + 1) > MAX_NAME_LENGTH))
+		const uint8_t *before = memrchr(place - IMAGE_LONGEST_NAME, 0, IMAGE_LONGEST_NAME + 1);
+		if (!before || (before < place && strlen((const char *)before + 1) > IMAGE_LONGEST_NAME))
 			return false;
 	}
 	return true;
@@ -155,5 +154,5 @@ bool image_open(struct image *image, const void *bytes, size_t size, const char 
 		return error_set(error, ERROR_BAD_IMAGE, "%s has damaged metadata headers", label);
 	return names_are_short(image->strings) ||
 	       error_set(error, ERROR_BAD_IMAGE, "%s has a name of more than %d bytes", label,
-	                 MAX_NAME_LENGTH);
+	                 IMAGE_LONGEST_NAME);
 }

@@ -15,6 +15,8 @@ struct image_table {
 	uint8_t offsets[MAX_COLUMNS + 1]; /* a column ends where the next begins */
 };
 
+enum { IMAGE_LONGEST_NAME = 16384 };
+
 /* Immutable once open. It borrows the bytes. */
 struct image {
 	struct blob file, sections, resources;

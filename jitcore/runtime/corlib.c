@@ -1,8 +1,10 @@
 #include "jitcore/runtime/corlib.h"
 
 #include "jitcore/runtime/throw.h"
+#include "jitcore/types/loader.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 /* The text after `prefix`, or NULL. A NULL text stays NULL, so that matches can be chained. */
 static const char *after(const char *text, const char *prefix)
@@ -46,28 +48,32 @@ bool method_has_name(struct method *method, const char *name)
 	return rest && !strcmp(rest, ")");
 }
 
+struct method *own_method_named(struct type *type, const char *name, const struct method *except)
+{
+	const char *parameters = strrchr(name, '(');
+	size_t length = parameters ? (size_t)(parameters - name) : strlen(name);
+	struct name_search search = search_methods(type, strndupa(name, MIN(length, IMAGE_LONGEST_NAME)));
+	struct error error;
+
+	for (uint32_t row; (row = next_with_name(&search));) {
+		struct method *method = method_from_row(type, row, &error);
+
+		if (method && method != except && method_has_name(method, name))
+			return method;
+	}
+	return NULL;
+}
+
 struct method *method_named(struct type *type, const char *name)
 {
+	struct method *method = NULL;
 	struct error error;
 
 	if (!type_load(type, &error))
 		return NULL;
-	for (; type; type = type->parent) {
-		if (!strchr(name, '(')) {
-			struct method *method = type_find_method(type, name, -1);
-
-			if (method)
-				return method;
-			continue;
-		}
-		for (unsigned i = 0, count = type_method_count(type); i < count; i++) {
-			struct method *method = type_method_at(type, i, &error);
-
-			if (method && method_has_name(method, name))
-				return method;
-		}
-	}
-	return NULL;
+	for (; type && !method; type = type->parent)
+		method = own_method_named(type, name, NULL);
+	return method;
 }
 
 struct type *corlib_type(const char *space, const char *name)

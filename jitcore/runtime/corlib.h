@@ -14,7 +14,9 @@
  */
 bool method_has_name(struct method *method, const char *name);
 
-/* The first method with that name in the type or its ancestors, or NULL. */
+/* The first other than `except` that a loaded class or struct declares, or NULL. */
+struct method *own_method_named(struct type *type, const char *name, const struct method *except);
+/* The first in the type or its ancestors, or NULL. */
 struct method *method_named(struct type *type, const char *name);
 struct method *method_require(struct type *type, const char *name); /* throws instead */
 

@@ -11,37 +11,32 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct method *first_named(struct type *type, const char *name, struct error *error)
+static struct method *only_named(struct type *type, const char *name, struct error *error)
 {
 	struct method *found = method_named(type, name);
+	char first[150], second[150];
 
-	if (!found)
+	if (!found) {
 		error_set(error, ERROR_MISSING_METHOD, "%s has no method %s", type->name, name);
-	return found;
+		return NULL;
+	}
+	struct method *other = own_method_named(found->owner, name, found);
+	if (!other)
+		return found;
+	method_format(found, first, sizeof first);
+	method_format(other, second, sizeof second);
+	error_set(error, ERROR_ARGUMENT,
+	          "%s fits both %s and %s: add the parameters, as in Add(Int32,String)", name, first, second);
+	return NULL;
 }
 
 struct method *host_find_method(struct type *type, const char *name, struct error *error)
 {
-	struct method *found = UNLESS_SHORT(first_named(type, name, error), error);
+	struct method *found = UNLESS_SHORT(only_named(type, name, error), error);
 
-	if (!found)
-		return NULL;
-	if (found->owner->is_open || found->generic_parameter_count) {
+	if (found && (found->owner->is_open || found->generic_parameter_count)) {
 		error_set(error, ERROR_NOT_SUPPORTED, "%s.%s is generic, so C cannot call it", type->name,
 		          name);
-		return NULL;
-	}
-	for (unsigned i = 0, count = type_method_count(found->owner); i < count; i++) {
-		struct method *other = type_method_at(found->owner, i, error);
-		char first[150], second[150];
-
-		if (!other || other == found || !method_has_name(other, name))
-			continue;
-		method_format(found, first, sizeof first);
-		method_format(other, second, sizeof second);
-		error_set(error, ERROR_ARGUMENT,
-		          "%s fits both %s and %s: add the parameters, as in Add(Int32,String)", name, first,
-		          second);
 		return NULL;
 	}
 	return found;

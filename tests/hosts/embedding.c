@@ -149,6 +149,9 @@ static void errors(void)
 	FAILS(pitchpipe_run_main(assembly, 0, NULL, &exit_code), NOT_FOUND, "entry point");
 	FAILS(pitchpipe_find_method(assembly, "Absent", "Add", &method), NOT_FOUND, "Absent");
 	FAILS(pitchpipe_find_method(assembly, "Hosted", "Absent", &method), NOT_FOUND, "Absent");
+	FAILS(pitchpipe_find_method(assembly, "Hosted", "Equals", &method), ARGUMENT, "fits both");
+	FAILS(pitchpipe_find_method(assembly, "Hosted", "Equals(Int32)", &method), NOT_FOUND, "Equals");
+	OK(pitchpipe_find_method(assembly, "Hosted", "Equals(Object,Object)", &method));
 	FAILS(call("Throw", NULL), EXCEPTION, "System.InvalidOperationException: on purpose");
 	CHECK(strstr(pitchpipe_last_error(), "Hosted.Throw"));
 	FAILS(call("Add", INTEGER(1)), EXCEPTION, "ArgumentException");
