@@ -25,7 +25,8 @@ struct runtime_layout {
 	low_address resolve_cell; /* its code is the resolve thunk */
 	int32_t thread_offset;    /* of `arch_thread` from the CPU's thread pointer */
 	uint32_t thread_free_lists, thread_statics, thread_static_count;
-	uint32_t vtable_is_initialized, vtable_element, vtable_ancestors;
+	uint32_t vtable_is_initialized, vtable_element, vtable_ancestors, vtable_type;
+	uint32_t type_object;
 	uint32_t delegate_cell, delegate_receiver;
 };
 

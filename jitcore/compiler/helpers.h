@@ -25,6 +25,7 @@ struct loop_counter {
 	X(new_vector, struct array *, (struct vtable * vtable, intptr_t length))                     \
 	X(is_instance, struct object *, (struct object * object, struct vtable * vtable))            \
 	X(cast, struct object *, (struct object * object, struct vtable * vtable))                   \
+	X(type_object, struct object *, (struct object * object))                                    \
 	X(check_unbox, void, (struct object * object, struct vtable * vtable))                       \
 	X(store_element, void, (struct array * array, intptr_t index, struct object * value))        \
 	X(initialize_class, void, (struct vtable * vtable))                                          \

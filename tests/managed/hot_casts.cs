@@ -1,4 +1,4 @@
-// Casts, array stores and thread statics give the same answers when they are hot as when they are first met.
+// Casts, types, array stores and thread statics give the same answers when they are hot as when they are first met.
 using System;
 using System.Collections;
 using System.Collections.Generic;
@@ -38,8 +38,13 @@ static class Program
         return array[0] == value ? "stored" : "lost";
     }
 
+    static string TypeName(object value)
+    {
+        try { return value.GetType().Name; } catch (NullReferenceException) { return "null"; }
+    }
+
     static string Describe(object value) =>
-        string.Join(" ", Tests(value), Cast(value), Store(new Shape[1], value), Store(new IEnumerable[1], value));
+        string.Join(" ", TypeName(value), Tests(value), Cast(value), Store(new Shape[1], value), Store(new IEnumerable[1], value));
 
     static long Add(int amount)
     {
@@ -60,6 +65,7 @@ static class Program
         var first = objects.Select(Describe).ToList();
         first.ForEach(Console.WriteLine);
         Console.WriteLine("still so: " + Enumerable.Range(0, 300).All(_ => objects.Select(Describe).SequenceEqual(first)));
+        Console.WriteLine("met when hot: " + TypeName(new Square[0, 0]));
         AddMany(1);
         var thread = new Thread(() => AddMany(3));
         thread.Start();

@@ -26,6 +26,35 @@ static bool load_type_object(struct importer *im, handle type, struct value *res
 	return true;
 }
 
+static struct value runtime_pointer(struct importer *im, struct value owner, uint32_t offset)
+{
+	owner.flags = VALUE_IS_ACCESSIBLE;
+	return evaluated(im, load(im, member(owner, offset, ALIAS_RUNTIME), REPR_POINTER));
+}
+
+static bool expand_get_type(struct importer *im, struct value object, struct value *result)
+{
+	const struct runtime_layout *layout = im->unit->layout;
+
+	if (object.flags & VALUE_IS_EXACT && object.flags & VALUE_IS_ACCESSIBLE)
+		return load_type_object(im, object.class, result);
+	if (!im->unit->is_optimizing || im->block->is_cold)
+		return false;
+	struct merge merge = merge_begin(im);
+	struct block *makes = new_cold_block(im);
+
+	object = evaluated(im, object);
+	struct value type = runtime_pointer(im, load_vtable(im, object), layout->vtable_type);
+	struct value known = runtime_pointer(im, type, layout->type_object);
+	branch_to(im, COND_EQ, known, pointer_constant(0), makes);
+	merge_arrive(im, &merge, known);
+	begin_block(im, makes);
+	merge_arrive(im, &merge, call_helper(im, HELPER_type_object, IR_POINTER, object));
+	*result = merge_end(im, &merge);
+	result->flags = VALUE_IS_ACCESSIBLE | VALUE_IS_NOT_NULL;
+	return true;
+}
+
 static struct value atomic(struct importer *im, enum ir_op op, const struct value *operands, unsigned count)
 {
 	vreg in[3] = {0};
@@ -130,8 +159,7 @@ bool expand_intrinsic(struct importer *im, const struct call_answer *call, struc
 		                       STRING_CHARS_OFFSET, REPR_U16);
 		return true;
 	case INTRINSIC_GET_TYPE:
-		return arguments[0].flags & VALUE_IS_EXACT && arguments[0].flags & VALUE_IS_ACCESSIBLE &&
-		       load_type_object(im, arguments[0].class, result);
+		return expand_get_type(im, arguments[0], result);
 	case INTRINSIC_TYPE_FROM_HANDLE:
 		return arguments[0].flags & VALUE_IS_TYPE_HANDLE &&
 		       load_type_object(im, arguments[0].class, result);

@@ -1,4 +1,5 @@
 /* Object, ValueType, TypedReference and RuntimeHelpers. */
+#include "jitcore/compiler/helpers.h"
 #include "jitcore/runtime/alloc.h"
 #include "jitcore/runtime/corlib.h"
 #include "jitcore/runtime/icalls/tables.h"
@@ -8,7 +9,7 @@
 #include <math.h>
 #include <string.h>
 
-static struct object *get_type(struct object *object)
+struct object *helper_type_object(struct object *object)
 {
 	struct type *type = object_type(object);
 	struct object *known = atomic_load_explicit(&type->reflection_object, memory_order_acquire);
@@ -175,7 +176,7 @@ static void initialize_array(struct array *array, struct field *field)
 
 const struct icall object_icalls[] = {
         ICALL_TYPE("System.Object"),
-        ICALL("GetType", get_type),
+        ICALL("GetType", helper_type_object),
         ICALL("MemberwiseClone", object_clone),
         ICALL("InternalGetHashCode", identity_hash),
         ICALL_TYPE("System.ValueType"),

@@ -39,6 +39,8 @@ bool jit_init(struct error *error)
 	layout.vtable_is_initialized = offsetof(struct vtable, is_initialized);
 	layout.vtable_element = offsetof(struct vtable, element);
 	layout.vtable_ancestors = offsetof(struct vtable, ancestors);
+	layout.vtable_type = offsetof(struct vtable, type);
+	layout.type_object = offsetof(struct type, reflection_object);
 	layout.delegate_cell = delegate.cell;
 	layout.delegate_receiver = delegate.receiver;
 	return layout.resolve_cell && layout.object_vtable &&
