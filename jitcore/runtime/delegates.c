@@ -174,10 +174,8 @@ struct method *delegate_member_stub(void *key, struct error *error)
 	return signature ? stub_for(make_invoke, (void *)signature, error) : NULL;
 }
 
-static struct delegate_class *class_of(struct vtable *vtable)
+static __attribute__((cold)) struct delegate_class *make_class(struct vtable *vtable)
 {
-	if (vtable->delegate_class)
-		return from_low(vtable->delegate_class);
 	struct method *invoke = SURELY(type_find_method(vtable->type, "Invoke", -1));
 	if (!invoke)
 		throw_new("System", "TypeLoadException", "The delegate %s has no Invoke method.",
@@ -192,6 +190,13 @@ static struct delegate_class *class_of(struct vtable *vtable)
 	return class;
 }
 
+static struct delegate_class *class_of(struct vtable *vtable)
+{
+	low_address known = vtable->delegate_class;
+
+	return known ? from_low(known) : make_class(vtable);
+}
+
 struct method *delegate_invoke_method(struct type *delegate_type)
 {
 	return class_of(vtable_require(delegate_type))->invoke;
@@ -203,18 +208,21 @@ static void aim(struct object *delegate, struct entry_cell *cell, struct object 
 	MEMBER(delegate, struct object *, receiver) = receiver;
 }
 
-static void aim_at_stub(struct object *delegate, enum shape shape)
+static __attribute__((cold)) struct entry_cell *make_stub(struct delegate_class *class, enum shape shape)
 {
 	static stub_maker *const makers[] = {make_static, make_closed_static, make_open_instance,
 	                                     make_multicast};
+	struct method *stub = MUST(stub_for(makers[shape], (void *)class->signature, &error_));
+
+	return class->stubs[shape] = MUST(method_cell(stub, &error_));
+}
+
+static void aim_at_stub(struct object *delegate, enum shape shape)
+{
 	struct delegate_class *class = class_of(object_vtable(delegate));
+	struct entry_cell *stub = class->stubs[shape];
 
-	if (!class->stubs[shape]) {
-		struct method *stub = MUST(stub_for(makers[shape], (void *)class->signature, &error_));
-
-		class->stubs[shape] = MUST(method_cell(stub, &error_));
-	}
-	aim(delegate, class->stubs[shape], delegate);
+	aim(delegate, stub ? stub : make_stub(class, shape), delegate);
 }
 
 /* A cell does not know how many parameters its method has, and asking each time would be slow. */
