@@ -1,9 +1,11 @@
 #include "jitcore/runtime/alloc.h"
 
+#include "jitcore/base/clock.h"
 #include "jitcore/compiler/helpers.h"
 #include "jitcore/runtime/boundary.h"
 #include "jitcore/runtime/corlib.h"
 #include "jitcore/runtime/finalizable.h"
+#include "jitcore/runtime/finalizer.h"
 #include "jitcore/runtime/heap.h"
 #include "jitcore/runtime/open_streams.h"
 #include "jitcore/runtime/thread.h"
@@ -12,14 +14,23 @@
 #include <stdatomic.h>
 #include <string.h>
 
+enum { MOST_TRIES = 8, FINALIZER_PATIENCE_MS = 250 };
+
 static __attribute__((noinline)) void *allocate_slowly(uint64_t size, bool is_scanned)
 {
 	faults_check_stack();
-	void *memory = size <= PTRDIFF_MAX ? heap_alloc(size, is_scanned) : NULL;
+	/* What fills the heap may be only waiting for its finalizer. */
+	for (unsigned tries = 0; size <= PTRDIFF_MAX && tries < MOST_TRIES; tries++) {
+		uint32_t progress = finalizer_progress();
+		void *memory = heap_alloc(size, is_scanned);
 
-	if (!memory)
-		throw_out_of_memory();
-	return memory;
+		if (memory)
+			return memory;
+		finalizer_wait_until(clock_deadline(FINALIZER_PATIENCE_MS));
+		if (finalizer_progress() == progress)
+			break;
+	}
+	throw_out_of_memory();
 }
 
 static inline void *allocate(uint64_t size, bool is_scanned)

@@ -36,7 +36,7 @@ void boundary_leave(struct boundary *boundary);
 /* Abandons every frame up to the innermost boundary, whose call ends with `exception`. */
 _Noreturn void boundary_return(struct frame_cursor cursor, struct object *exception);
 
-/* An exception object that needs no managed code and no ordinary allocation. */
+/* An exception object that needs no managed code. Without any memory, a shared OutOfMemoryException. */
 struct object *exception_new_urgent(const char *name, const char *message);
 
 /* Adds frames to an exception's trace, or starts it afresh. */

@@ -5,6 +5,7 @@
 #include "jitcore/runtime/corlib.h"
 #include "jitcore/runtime/finalizable.h"
 #include "jitcore/runtime/handles.h"
+#include "jitcore/runtime/heap.h"
 #include "jitcore/runtime/invoke.h"
 #include "jitcore/runtime/lifetime.h"
 #include "jitcore/runtime/thread.h"
@@ -24,6 +25,7 @@ struct release {
 
 /* Each request is numbered, and a round of work answers all that were made before it began. */
 static _Atomic uint32_t requested, answered;
+static _Atomic uint32_t progress; /* only the finalizer thread writes it */
 static _Atomic bool is_started;
 static _Atomic GC_word polled_collection;
 static struct release *_Atomic releases;
@@ -43,10 +45,16 @@ static void run_reporting(void (*function)(void *), void *argument)
 		runtime_report_unhandled(exception);
 }
 
+uint32_t finalizer_progress(void)
+{
+	return atomic_load_explicit(&progress, memory_order_relaxed);
+}
+
 static void finalize(struct object *object)
 {
 	if (finalizable_finish(object))
 		run_reporting(call_finalize, object);
+	atomic_store_explicit(&progress, finalizer_progress() + 1, memory_order_relaxed);
 }
 
 static bool is_critical(struct object *object)
@@ -106,17 +114,20 @@ static void run_releases(void)
 	}
 }
 
-static void await_change(_Atomic uint32_t *word, uint32_t value)
+static bool await_change(_Atomic uint32_t *word, uint32_t value, uint64_t deadline_ns)
 {
 	thread_begin_blocking();
-	futex_wait(word, value, CLOCK_NEVER);
+	bool is_in_time = futex_wait(word, value, deadline_ns);
 	thread_end_blocking();
+	return is_in_time;
 }
 
 static void run_finalizer_thread(void *unused)
 {
 	(void)unused;
 	finalizer_thread = thread_current();
+	/* A heap that is full of due objects has no other room for their finalizers. */
+	heap_open_reserve();
 
 	for (;;) {
 		uint32_t request = requested;
@@ -125,7 +136,7 @@ static void run_finalizer_thread(void *unused)
 		run_releases();
 		answered = request;
 		futex_wake_all(&answered);
-		await_change(&requested, request);
+		await_change(&requested, request, CLOCK_NEVER);
 	}
 }
 
@@ -156,13 +167,18 @@ void finalizer_poll(void)
 		request_round(&number);
 }
 
-void finalizer_wait(void)
+void finalizer_wait_until(uint64_t deadline_ns)
 {
 	uint32_t number, seen;
 
 	if (thread_current() == finalizer_thread || !(is_started || finalizable_has_due()) ||
 	    !request_round(&number))
 		return;
-	while ((int32_t)((seen = answered) - number) < 0)
-		await_change(&answered, seen);
+	while ((int32_t)((seen = answered) - number) < 0 && await_change(&answered, seen, deadline_ns))
+		continue;
+}
+
+void finalizer_wait(void)
+{
+	finalizer_wait_until(CLOCK_NEVER);
 }

@@ -14,3 +14,7 @@ void finalizer_poll(void);
 
 /* GC.WaitForPendingFinalizers(). */
 void finalizer_wait(void);
+void finalizer_wait_until(uint64_t deadline_ns);
+
+/* Changes whenever the finalizer thread has let go of an object. */
+uint32_t finalizer_progress(void);

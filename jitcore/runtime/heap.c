@@ -6,7 +6,6 @@
 #include "jitcore/runtime/finalizable.h"
 #include "jitcore/runtime/finalizer.h"
 #include "jitcore/runtime/handles.h"
-#include "jitcore/runtime/lifetime.h"
 #include "jitcore/runtime/marking.h"
 #include "jitcore/runtime/thread.h"
 #include "jitcore/settings.h"
@@ -36,7 +35,11 @@ enum { MOST_MEDIUM_BYTES = HEAP_BLOCK_BYTES / 2 - HEAP_GRANULE };
 
 enum { URGENT_RESERVE = 1 << 20, BYTES_BETWEEN_CHECKS = 64 << 10, LEAST_BYTES_TO_RETURN = 4 << 20 };
 
+/* For one allocation that fails. */
+enum { MOST_COLLECTIONS = 16 };
+
 static _Atomic unsigned pace;
+static __thread unsigned reserve_openings __attribute__((tls_model("initial-exec")));
 static GC_on_collection_event_proc stop_and_start_threads;
 
 /*
@@ -166,7 +169,8 @@ bool heap_init(struct error *error)
 	stop_and_start_threads = GC_get_on_collection_event();
 	GC_set_on_collection_event(on_collection_event);
 	set_pace(0);
-	GC_set_max_heap_size(jit_settings.heap_limit);
+	if (jit_settings.heap_limit && jit_settings.heap_limit < SIZE_MAX - URGENT_RESERVE)
+		GC_set_max_heap_size(jit_settings.heap_limit + URGENT_RESERVE);
 	GC_set_max_retries(1);
 	large_scanned_kind = new_kind(0, true);
 	small_scanned_kind = new_kind(GC_MAKE_PROC(GC_new_proc(mark_small_objects), 0), false);
@@ -230,61 +234,101 @@ static void prefetch_next_block(const void *object)
 		__builtin_prefetch(block + offset, true);
 }
 
+/* 0 where the thread has no limit to keep. */
+static size_t limited_bytes(void)
+{
+	struct GC_prof_stats_s stats;
+
+	if (!jit_settings.heap_limit || reserve_openings)
+		return 0;
+	GC_get_prof_stats(&stats, sizeof stats);
+	return stats.heapsize_full - stats.free_bytes_full;
+}
+
+/* libgc's own limit includes the reserve. Gaps in blocks that are in use may always be filled. */
+static bool took_from_reserve(size_t bytes_before)
+{
+	size_t bytes = limited_bytes();
+
+	return bytes > bytes_before && bytes > jit_settings.heap_limit;
+}
+
+static void refill(struct per_thread *state, void **list, size_t size, bool is_scanned)
+{
+	keep_pace(state);
+	size_t bytes_before = limited_bytes();
+
+	GC_generic_malloc_many(size, is_scanned ? small_scanned_kind : small_data_kind, list);
+	if (took_from_reserve(bytes_before))
+		*list = NULL;
+	/* Compiled code takes objects uncounted, so a list counts as allocated when the thread gets it. */
+	for (void **link = *list; link; link = *link)
+		state->allocated_bytes += size;
+	prefetch_next_block(*list);
+}
+
 static void *take(struct thread *thread, void **list, size_t size, bool is_scanned)
 {
-	if (!*list) {
-		keep_pace(&thread->runtime);
-		GC_generic_malloc_many(size, is_scanned ? small_scanned_kind : small_data_kind, list);
-		/* Compiled code takes objects uncounted, so a list counts as allocated when the thread gets
-		 * it. */
-		for (void **link = *list; link; link = *link)
-			thread->runtime.allocated_bytes += size;
-		prefetch_next_block(*list);
-	}
+	if (!*list)
+		refill(&thread->runtime, list, size, is_scanned);
 	return *list ? free_list_take(list) : NULL;
 }
 
-void *heap_alloc(size_t size, bool is_scanned)
+static void *take_large(struct per_thread *state, size_t size, bool is_scanned)
+{
+	state->allocated_bytes += size;
+	keep_pace(state);
+	size_t bytes_before = limited_bytes();
+	char *object = GC_generic_malloc(size, is_scanned ? large_scanned_kind : large_data_kind);
+
+	if (object && !took_from_reserve(bytes_before)) {
+		prefetch_next_block(object + size);
+		return object;
+	}
+	GC_free(object);
+	state->allocated_bytes -= size;
+	return NULL;
+}
+
+static void *try_alloc(size_t size, bool is_scanned)
 {
 	struct thread *thread = thread_current();
 	unsigned list = heap_free_list(size, is_scanned);
 
 	if (list)
 		return take(thread, &thread->free_lists[list], roundup(size, HEAP_GRANULE), is_scanned);
-	if (size <= MOST_MEDIUM_BYTES) {
-		unsigned per_block = HEAP_BLOCK_BYTES / (unsigned)roundup(size, HEAP_GRANULE);
+	if (size > MOST_MEDIUM_BYTES)
+		return take_large(&thread->runtime, size, is_scanned);
+	unsigned per_block = HEAP_BLOCK_BYTES / (unsigned)roundup(size, HEAP_GRANULE);
 
-		size = MIN(HEAP_BLOCK_BYTES / per_block & -HEAP_GRANULE, MOST_MEDIUM_BYTES);
-		return take(thread, &thread->medium_lists[is_scanned][per_block], size, is_scanned);
-	}
-	thread->runtime.allocated_bytes += size;
-	keep_pace(&thread->runtime);
-	char *object = GC_generic_malloc(size, is_scanned ? large_scanned_kind : large_data_kind);
-	if (object)
-		prefetch_next_block(object + size);
-	return object;
+	size = MIN(HEAP_BLOCK_BYTES / per_block & -HEAP_GRANULE, MOST_MEDIUM_BYTES);
+	return take(thread, &thread->medium_lists[is_scanned][per_block], size, is_scanned);
 }
 
-static void count_reserve_users(int change)
+void *heap_alloc(size_t size, bool is_scanned)
 {
-	static int users;
+	void *memory = try_alloc(size, is_scanned);
 
-	if (!jit_settings.heap_limit)
-		return;
-	GC_alloc_lock();
-	users += change;
-	GC_set_max_heap_size(jit_settings.heap_limit + (users ? URGENT_RESERVE : 0));
-	GC_alloc_unlock();
+	for (unsigned tries = 0; !memory && tries < MOST_COLLECTIONS; tries++) {
+		size_t total = GC_get_total_bytes();
+
+		GC_gcollect();
+		memory = try_alloc(size, is_scanned);
+		/* Otherwise other threads may have taken what the collection freed. */
+		if (GC_get_total_bytes() - total < size + BYTES_BETWEEN_CHECKS)
+			break;
+	}
+	return memory;
 }
 
 void heap_open_reserve(void)
 {
-	count_reserve_users(1);
+	reserve_openings++;
 }
 
 void heap_close_reserve(void)
 {
-	count_reserve_users(-1);
+	reserve_openings--;
 }
 
 void *heap_alloc_urgent(size_t size)
@@ -292,8 +336,6 @@ void *heap_alloc_urgent(size_t size)
 	heap_open_reserve();
 	void *memory = heap_alloc(size, true);
 	heap_close_reserve();
-	if (!memory)
-		runtime_fatal("Out of memory.");
 	return memory;
 }
 

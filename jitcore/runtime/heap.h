@@ -49,10 +49,10 @@ static inline void *free_list_take(void **list)
 /* Zeroed, or NULL. `size` is not 0. For attached threads, when their free list has nothing. */
 void *heap_alloc(size_t size, bool is_scanned);
 
-/* Scanned memory for reporting a failure, which may go a little past the heap's limit. Does not fail. */
+/* Scanned memory for reporting a failure, which may go a little past the heap's limit; or NULL. */
 void *heap_alloc_urgent(size_t size);
 
-/* While any thread is between these, every allocation may go that far. */
+/* Between these, each of the thread's allocations may go that far. They nest. */
 void heap_open_reserve(void);
 void heap_close_reserve(void);
 

@@ -87,7 +87,7 @@ void exception_record_trace(struct object *exception, const struct stack_frame *
 	if (!vtable_is_assignable(object_vtable(exception),
 	                          ONCE(vtable_require(corlib_type("System", "Exception")))))
 		return;
-	const struct trace *old = appends ? *trace_of(exception) : NULL;
+	struct trace *old = appends ? *trace_of(exception) : NULL;
 	unsigned kept = old ? old->count : 0;
 
 	if (!appends)
@@ -96,6 +96,10 @@ void exception_record_trace(struct object *exception, const struct stack_frame *
 		return;
 	struct trace *trace = heap_alloc_urgent(sizeof *trace + (kept + count) * sizeof *trace->frames);
 
+	if (!trace) {
+		*trace_of(exception) = old;
+		return;
+	}
 	trace->header.vtable = to_low(vtable_require(type_primitive(TYPE_OBJECT)));
 	if (kept)
 		memcpy(trace->frames, old->frames, kept * sizeof *old->frames);

@@ -15,6 +15,11 @@
 
 enum { MOST_NESTED_FAILURES = 8 };
 
+#define OUT_OF_MEMORY "Insufficient memory to continue the execution of the program."
+
+/* A permanent OutOfMemoryException, which all threads throw when there is no room for another. */
+static struct object *last_resort;
+
 struct construction {
 	const char *space, *name, *constructor, *first, *second;
 	struct object *exception;
@@ -60,8 +65,10 @@ struct object *exception_new_urgent(const char *name, const char *message)
 	struct vtable *vtable = vtable_require(corlib_type("System", name));
 	struct object *exception = heap_alloc_urgent(vtable->instance_size);
 	size_t length = strlen(message);
-	struct string *text = heap_alloc_urgent(sizeof *text + (length + 1) * 2);
+	struct string *text = exception ? heap_alloc_urgent(sizeof *text + (length + 1) * 2) : NULL;
 
+	if (!text)
+		return last_resort;
 	text->header.vtable = to_low(vtable_require(type_primitive(TYPE_STRING)));
 	text->length = (int32_t)length;
 	for (size_t i = 0; i < length; i++)
@@ -69,6 +76,22 @@ struct object *exception_new_urgent(const char *name, const char *message)
 	exception->vtable = to_low(vtable);
 	FIELD(exception, struct string *, "_message") = text;
 	return exception;
+}
+
+static bool make_last_resort(struct error *error)
+{
+	struct type *type = assembly_find_type(assembly_corlib(), "System", "OutOfMemoryException", error);
+	const struct field *field = system_field("Exception", "_message", error);
+	struct string *text = string_intern_utf16(u"" OUT_OF_MEMORY, strlen(OUT_OF_MEMORY), error);
+
+	if (!type || !field || !text)
+		return false;
+	last_resort = low_alloc(LOW_ROOTS, type->vtable->instance_size);
+	if (!last_resort)
+		return error_set(error, ERROR_OUT_OF_MEMORY, "no room for the runtime's roots");
+	last_resort->vtable = to_low(type->vtable);
+	*(struct string **)((char *)object_data(last_resort) + field->offset) = text;
+	return true;
 }
 
 bool exceptions_init(struct error *error)
@@ -88,7 +111,7 @@ bool exceptions_init(struct error *error)
 			if (!type_field_at(type, field, error))
 				return false;
 	}
-	return true;
+	return make_last_resort(error);
 }
 
 /* Only compared: it keeps nothing alive. */
@@ -174,8 +197,7 @@ void throw_argument_out_of_range(const char *parameter)
 
 void throw_out_of_memory(void)
 {
-	throw_exception(exception_new_urgent(
-	        "OutOfMemoryException", "Insufficient memory to continue the execution of the program."));
+	throw_exception(exception_new_urgent("OutOfMemoryException", OUT_OF_MEMORY));
 }
 
 void helper_throw_error(const struct error *error)

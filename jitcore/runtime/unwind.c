@@ -17,6 +17,9 @@
 
 enum { TRACE_BATCH = 32 };
 
+/* Without memory for a struct unwind, a finally handler holds the exception plus this, and throws it anew. */
+enum { BARE_EXCEPTION = 1 };
+
 struct unwind {
 	struct object *exception;
 	struct frame_link *handler_frame; /* NULL when the exception goes to the boundary */
@@ -146,6 +149,9 @@ static void enter_handler(struct frame_cursor cursor, int32_t index, const struc
 			/* In the heap, since the handler runs over these C frames and may never finish. */
 			struct unwind *suspended = heap_alloc_urgent(sizeof *suspended);
 
+			if (!suspended)
+				arch_resume(cursor.frame, handler,
+				            (char *)unwind->exception + BARE_EXCEPTION);
 			*suspended = *unwind;
 			suspended->next_clause = index;
 			arch_resume(cursor.frame, handler, suspended);
@@ -173,6 +179,8 @@ void helper_resume_unwind(struct unwind *unwind)
 {
 	struct frame_cursor cursor = cursor_at_exit();
 
+	if ((uintptr_t)unwind & BARE_EXCEPTION)
+		rethrow_exception((struct object *)((char *)unwind - BARE_EXCEPTION));
 	enter_handler(cursor, unwind->next_clause, unwind);
 	unwind_from(cursor_caller(cursor), unwind);
 }

@@ -75,6 +75,36 @@ def test_out_of_memory_can_be_caught_and_otherwise_ends_with_a_message(sandbox):
     assert result.returncode == 1
 
 
+def test_a_heap_with_no_room_for_an_exception_still_unwinds(sandbox):
+    result = run_main(sandbox, """
+        new Thread(() => new Program()).Start();
+        while (log == null) { GC.Collect(); GC.WaitForPendingFinalizers(); }
+        Console.Write(log);""", "--heap-limit", "1M", members="""
+        static object[] list;
+        static string log;
+        static int steps;
+        static void Fill(int size) { for (;;) { var next = new object[size]; next[0] = list; list = next; } }
+        static void Nest(int size) { try { try { Fill(size); } finally { steps++; } } finally { steps++; } }
+        ~Program() { // Its thread may use up the reserve.
+            Exception first = null, last = null;
+            for (int size = 31; size > 0; size -= 2)
+                try { Nest(size); } catch (OutOfMemoryException e) when (e != null) { first = last; last = e; }
+            while (list != null) { var node = list; list = (object[])node[0]; node[0] = null; }
+            log = $"{steps} {first == last} {last.Message}";
+        }""")
+    assert result.stdout == "32 True Insufficient memory to continue the execution of the program."
+
+
+def test_objects_that_wait_for_finalizers_do_not_exhaust_the_heap(sandbox):
+    result = run_main(sandbox, """
+        for (int i = 0; i < 400; i++) new Program();
+        Console.Write("done");""", "--heap-limit", "2M", members="""
+        byte[] buffer = new byte[30000];
+        static int count;
+        ~Program() { if (count++ % 50 == 0) Thread.Sleep(5); GC.KeepAlive(new byte[count]); }""")
+    assert (result.stdout, result.stderr) == ("done", "")
+
+
 def test_missing_internal_call_throws_with_its_name(sandbox):
     result = run_main(sandbox, "try { Absent(1); } catch (MissingMethodException e) { Console.Write(e.Message); }",
                       members="[System.Runtime.CompilerServices.MethodImpl(4096)] static extern void Absent(int n);")
