@@ -47,7 +47,7 @@ void pitchpipe_on_message(pitchpipe_message_handler handler);
 /*
  * Sets what the flag --NAME of pitchpipe-run sets: pitchpipe_set("code-budget", "2M"). A switch takes
  * "on" or "off". Each setting starts from the variable PITCHPIPE_NAME, and this call overrides that.
- * Only code-budget can change once the runtime has started.
+ * Only code-budget and diagnostics can change once the runtime has started.
  */
 enum pitchpipe_status pitchpipe_set(const char *name, const char *value);
 
