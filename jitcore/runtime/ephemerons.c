@@ -65,10 +65,11 @@ void ephemerons_register(struct array *pairs)
 	GC_alloc_unlock();
 }
 
-/* Returns whether it marked anything, which may have brought more keys and tables to life. */
-static bool keep_some_values(void)
+/* Shows `visit` each pair of a live table whose value is not marked, and counts those for which it says true.
+ */
+static size_t count_pairs(bool (*visit)(const struct pair *pair))
 {
-	bool has_marked = false;
+	size_t count = 0;
 
 	for (const struct table *table = tables; table; table = table->next) {
 		if (!table->pairs || !marking_is_alive(table->pairs))
@@ -76,19 +77,42 @@ static bool keep_some_values(void)
 		for (size_t i = 0; i < table->pairs->length; i++) {
 			const struct pair *pair = &ARRAY_AT(table->pairs, struct pair, i);
 
-			if (marking_is_alive(pair->key) && !marking_is_alive(pair->value)) {
-				marking_keep(pair->value);
-				has_marked = true;
-			}
+			count += !marking_is_alive(pair->value) && visit(pair);
 		}
 	}
-	return has_marked;
+	return count;
+}
+
+static bool is_waiting(const struct pair *pair)
+{
+	return !marking_is_alive(pair->key);
+}
+
+static bool keep_value(const struct pair *pair)
+{
+	if (is_waiting(pair))
+		return false;
+	marking_keep(pair->value);
+	return true;
+}
+
+static bool tie(const struct pair *pair)
+{
+	if (!is_waiting(pair))
+		return false;
+	marking_tie(pair->key, pair->value);
+	return true;
 }
 
 void ephemerons_keep_values(void)
 {
-	while (keep_some_values())
-		continue;
+	enum { PASSES_BEFORE_TYING = 4 };
+
+	/* A value may bring more keys and tables to life. Untied, a chain would take a pass for every few
+	 * links. */
+	for (unsigned passes = 1; count_pairs(keep_value); passes++)
+		if (passes % PASSES_BEFORE_TYING == 0 && marking_begin_ties(count_pairs(is_waiting)))
+			count_pairs(tie);
 }
 
 void ephemerons_drop_dead(void)

@@ -15,6 +15,19 @@ static struct {
 	size_t count, bytes;
 } work;
 
+/* Open addressing, at most half full, and mapped for the same reason. */
+static struct {
+	struct tie {
+		const void *key, *value;
+	} * slots;
+	size_t size;
+} ties;
+
+static void *map(size_t bytes)
+{
+	return mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
 /* The start of the object, if `pointer` leads into one that is not marked. */
 static void *unmarked_object(const void *pointer)
 {
@@ -33,9 +46,7 @@ static void grow_worklist(void)
 {
 	size_t bytes = work.bytes ? 2 * work.bytes : FIRST_WORKLIST_BYTES;
 
-	work.objects =
-	        work.bytes ? mremap(work.objects, work.bytes, bytes, MREMAP_MAYMOVE)
-	                   : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	work.objects = work.bytes ? mremap(work.objects, work.bytes, bytes, MREMAP_MAYMOVE) : map(bytes);
 	if (work.objects == MAP_FAILED)
 		runtime_fatal("Out of memory.");
 	work.bytes = bytes;
@@ -53,6 +64,42 @@ static void mark(const void *pointer)
 	GC_set_mark_bit(object);
 }
 
+static size_t first_slot(const void *key)
+{
+	return (size_t)((uintptr_t)key * UINT64_C(0x9e3779b97f4a7c15) >> 32) % ties.size;
+}
+
+static void drop_ties(void)
+{
+	if (ties.size)
+		munmap(ties.slots, ties.size * sizeof *ties.slots);
+	ties.size = 0;
+}
+
+bool marking_begin_ties(size_t most)
+{
+	drop_ties();
+	ties.slots = map((2 * most + 1) * sizeof *ties.slots);
+	ties.size = ties.slots == MAP_FAILED ? 0 : 2 * most + 1;
+	return ties.size;
+}
+
+void marking_tie(const void *key, const void *value)
+{
+	size_t slot = first_slot(key);
+
+	while (ties.slots[slot].key)
+		slot = (slot + 1) % ties.size;
+	ties.slots[slot] = (struct tie){key, value};
+}
+
+static void mark_tied_values(const void *key)
+{
+	for (size_t slot = first_slot(key); ties.slots[slot].key; slot = (slot + 1) % ties.size)
+		if (ties.slots[slot].key == key)
+			mark(ties.slots[slot].value);
+}
+
 void marking_keep(const void *root)
 {
 	for (mark(root); work.count;) {
@@ -60,11 +107,14 @@ void marking_keep(const void *root)
 
 		for (size_t i = 0, count = heap_scanned_size(words) / sizeof *words; i < count; i++)
 			mark(words[i]);
+		if (ties.size)
+			mark_tied_values(words);
 	}
 }
 
 void marking_end(void)
 {
+	drop_ties();
 	/* The first size is kept, so that a collection short of memory can still finalize. */
 	if (work.bytes > FIRST_WORKLIST_BYTES) {
 		munmap((char *)work.objects + FIRST_WORKLIST_BYTES, work.bytes - FIRST_WORKLIST_BYTES);

@@ -62,6 +62,21 @@ static class Program
         GC.KeepAlive(references);
     }
 
+    // Each value is the next key. Followed a few links at a time, this would take minutes.
+    static void LongChain()
+    {
+        var table = new ConditionalWeakTable<object, object>();
+        var loose = new List<WeakReference>();
+        object first = new object(), link = first;
+        for (int i = 0; i < 100 * Many; i++)
+            link = table.GetValue(link, _ => new object());
+        Abandon(() => loose.Add(new WeakReference(table.GetValue(new object(), _ => new object()))));
+        int links = 0;
+        for (link = first; table.TryGetValue(link, out link);)
+            links++;
+        Console.WriteLine("links: {0}, others gone: {1}", links, loose.Count(value => !value.IsAlive) > Most);
+    }
+
     static void SecondLife()
     {
         int ended = 0;
@@ -120,6 +135,7 @@ static class Program
     static void Main()
     {
         Resurrection();
+        LongChain();
         SecondLife();
         SuppressedWhileDue();
         Race();
