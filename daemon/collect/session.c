@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "daemon/collect/intake.h"
@@ -20,6 +21,9 @@
 #define FINAL_STOP_TIMEOUT_NS NS_PER_SECOND
 /* Short sessions in quick succession have crashed runtimes. */
 #define START_SPACING_NS (250 * NS_PER_MS)
+/* How far a stop keeps from the first round of Meters, on either side. */
+#define FIRST_ROUND_MARGIN_NS (300 * NS_PER_MS)
+#define LONGEST_FINAL_WAIT_NS (NS_PER_SECOND + 2 * FIRST_ROUND_MARGIN_NS)
 
 enum { FIRST_VERSION_THAT_SHARES_METERS = 8, MISSED_ROUNDS = 3, GRACE_SECONDS = 2, MAX_HELD_BYTES = 4 << 20 };
 
@@ -49,8 +53,9 @@ struct tracing {
 	struct session *sessions[ROLE_COUNT];
 	struct intake intake;
 	uint64_t next_start_ns;
-	bool was_ignored; /* the last start got no answer */
-	bool is_silent;   /* the silence has been reported, and the next session answers it */
+	uint64_t meters_began_ns; /* the first event of the running collection; 0 before it */
+	bool was_ignored;         /* the last start got no answer */
+	bool is_silent;           /* the silence has been reported, and the next session answers it */
 };
 
 static void session_free(struct session **place)
@@ -94,9 +99,24 @@ static void on_event(void *context, const struct nettrace_event *event)
 		return;
 	uint64_t frequency = nettrace_reader_trace(session->reader)->ticks_per_second;
 	uint64_t time_ns = event->timestamp / frequency * NS_PER_SECOND +
-	                   event->timestamp % frequency * NS_PER_SECOND / frequency;
-	intake_event(&target->tracing->intake, feed, event,
-	             time_ns - (uint64_t)target->stock.clock_offset_ns);
+	                   event->timestamp % frequency * NS_PER_SECOND / frequency -
+	                   (uint64_t)target->stock.clock_offset_ns;
+	if (feed == FEED_METERS && !target->tracing->meters_began_ns)
+		target->tracing->meters_began_ns = series_moment(time_ns);
+	intake_event(&target->tracing->intake, feed, event, time_ns);
+}
+
+/*
+ * When the current session may be stopped. A stop waits for the Meters' thread under the lock that making an
+ * EventSource takes, and that thread's first round makes some. If the two meet, the process can never exit.
+ */
+static uint64_t safe_moment_to_stop(const struct tracing *tracing)
+{
+	const struct session *current = tracing ? tracing->sessions[CURRENT] : NULL;
+	if (!current || !tracing->meters_began_ns || !current->plan.meter_interval)
+		return 0;
+	uint64_t round_ns = tracing->meters_began_ns + current->plan.meter_interval * NS_PER_SECOND;
+	return collect_now_ns() + FIRST_ROUND_MARGIN_NS < round_ns ? 0 : round_ns + FIRST_ROUND_MARGIN_NS;
 }
 
 static void on_stop_answered(void *owner, struct cursor payload)
@@ -260,6 +280,8 @@ static void on_started(void *owner, struct cursor payload)
 	session->target->collector->statistics.sessions_started++;
 	if (tracing->sessions[CURRENT] && tracing->sessions[CURRENT]->has_ended)
 		session_free(&tracing->sessions[CURRENT]);
+	if (!tracing->sessions[CURRENT] || !tracing->sessions[CURRENT]->plan.meter_interval)
+		tracing->meters_began_ns = 0;
 	if (tracing->sessions[CURRENT])
 		retire(tracing);
 	tracing->sessions[CURRENT] = session;
@@ -339,6 +361,8 @@ static void follow(struct target *target, struct plan *plan)
 	if (tracing->sessions[STARTING] || tracing->sessions[RETIRING] || (current && current->has_ended))
 		return;
 	intake_drop_unwanted(&tracing->intake, plan);
+	if (!target_has_come(target, safe_moment_to_stop(tracing)))
+		return;
 	if (current && (current->is_damaged || plan_is_empty(plan))) {
 		retire(tracing);
 		return;
@@ -437,8 +461,21 @@ static void await_last_stop(struct session *session, bool is_retiring, struct bu
 		keep_for_draining(connections, fcntl(link_descriptor(session->stream), F_DUPFD_CLOEXEC, 0));
 }
 
+static void await_safe_moment(const struct collector *collector)
+{
+	for (uint64_t limit = collect_now_ns() + LONGEST_FINAL_WAIT_NS;;) {
+		uint64_t until = 0, now = collect_now_ns();
+		for (const struct target *target = collector->targets; target; target = target->hh.next)
+			until = MAX(until, safe_moment_to_stop(target->tracing));
+		if (until <= now || now >= limit)
+			return;
+		poll(NULL, 0, (int)((until - now) / NS_PER_MS) + 1);
+	}
+}
+
 void session_stop_all(struct collector *collector)
 {
+	await_safe_moment(collector);
 	/* All stops are on their way before any is waited for, so that one that hangs keeps back no other. */
 	static void (*const steps[])(struct session *, bool, struct builder *, uint64_t) = {send_last_stop,
 	                                                                                    await_last_stop};

@@ -1,4 +1,5 @@
 """The collector against real runtimes, beside other clients of theirs."""
+import contextlib
 import os
 import shutil
 import signal
@@ -151,6 +152,29 @@ def test_counters_go_on_while_other_counters_come_and_go(sandbox, dotnet):
     await_rounds(collector, "orders", METER, 2)
     await_rounds(collector, "requests", EVENT_COUNTER)
     assert not collector.events("notice")
+
+
+def collects_meters(pid):
+    with contextlib.suppress(OSError):  # A thread has ended.
+        return any(name.read_text().startswith("MetricsEvent") for name in Path(f"/proc/{pid}/task").glob("*/comm"))
+
+
+@pytest.mark.parametrize("leave", [lambda collector: collector.send("unsubscribe"), Collector.stop],
+                         ids=["the client", "the collector"])
+def test_leaving_at_the_first_round_of_meters_does_not_deadlock_the_runtime(sandbox, dotnet, leave):
+    target = Target.start(sandbox, dotnet(), *Target.IDLE)
+    collector = Collector(sandbox)
+    asked = time.monotonic()
+    collector.subscribe(target.pid, "System.Runtime")
+    while not collects_meters(target.pid):
+        assert time.monotonic() < asked + PATIENCE
+        time.sleep(0.001)
+    time.sleep(0.988)  # A stop in the last 20 ms before the round meets it.
+    leave(collector)
+    target.process.wait_until(lambda: not collects_meters(target.pid), "ending its collection")
+    assert time.monotonic() - asked > 1.25
+    target.process.send_line("quit")
+    assert target.process.wait(PATIENCE) == 0
 
 
 def test_sessions_are_given_back_and_a_full_table_is_explained(sandbox, dotnet):
