@@ -111,6 +111,9 @@ void intake_begin(struct intake *intake, const struct plan *plan)
 {
 	memset(intake->heard_ns, 0, sizeof(intake->heard_ns));
 	intake->is_refused = false;
+	intake->asked.seconds = plan->meter_interval;
+	intake->asked.max_histograms = plan->max_histograms;
+	intake->asked.max_time_series = plan->max_time_series;
 	if (plan->gc_events)
 		gc_events_begin(intake);
 }

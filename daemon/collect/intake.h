@@ -34,6 +34,9 @@ struct intake {
 	double inclusive_collections[INTAKE_GENERATIONS];
 
 	char client_id[48];
+	struct {
+		unsigned seconds, max_histograms, max_time_series;
+	} asked;                  /* of the Meters, by the current session */
 	double meter_seconds;     /* the length of the current round */
 	uint64_t meter_round_ns;  /* when it was published */
 	bool is_in_meter_round;   /* its values are still coming */

@@ -166,16 +166,21 @@ static void note_limit(struct intake *intake, const char *what, uint64_t now_ns)
 
 static void adopt_settings(struct intake *intake)
 {
-	if (strcmp(intake_text(intake, "clientId"), intake->client_id) != 0 || intake->must_adopt_settings)
+	double seconds = intake_number(intake, "expectedRefreshInterval"),
+	       time_series = intake_number(intake, "expectedMaxTimeSeries"),
+	       histograms = intake_number(intake, "expectedMaxHistograms");
+	/* Everybody hears of a mismatch, and an empty id may be another client's too. */
+	bool is_as_asked = seconds == intake->asked.seconds && time_series == intake->asked.max_time_series &&
+	                   histograms == intake->asked.max_histograms;
+	if (strcmp(intake_text(intake, "clientId"), intake->client_id) != 0 || is_as_asked ||
+	    intake->must_adopt_settings)
 		return;
 	intake->must_adopt_settings = intake->is_refused = true;
 	target_wake(intake->target, 0);
 	SCOPED_TEXT message = collect_format("another client is collecting its Meters; adopting that "
 	                                     "client's interval of %g s and limits of %g "
 	                                     "time series and %g histograms",
-	                                     intake_number(intake, "expectedRefreshInterval"),
-	                                     intake_number(intake, "expectedMaxTimeSeries"),
-	                                     intake_number(intake, "expectedMaxHistograms"));
+	                                     seconds, time_series, histograms);
 	tell(intake, message);
 }
 

@@ -25,7 +25,8 @@
 #define FIRST_ROUND_MARGIN_NS (300 * NS_PER_MS)
 #define LONGEST_FINAL_WAIT_NS (NS_PER_SECOND + 2 * FIRST_ROUND_MARGIN_NS)
 
-enum { FIRST_VERSION_THAT_SHARES_METERS = 8, MISSED_ROUNDS = 3, GRACE_SECONDS = 2, MAX_HELD_BYTES = 4 << 20 };
+enum { FIRST_VERSION_THAT_SHARES_METERS = 8, FIRST_VERSION_THAT_MISCOUNTS_CLIENTS = 9 };
+enum { MISSED_ROUNDS = 3, GRACE_SECONDS = 2, MAX_HELD_BYTES = 4 << 20 };
 
 /* For all streams together. A real one holds a block of 100 KB at times, and a few KB of event types. */
 enum { STREAM_MEMORY_BYTES = 32 << 20 };
@@ -303,9 +304,15 @@ static void start(struct target *target, struct plan *plan)
 	session->reader = collect_allocated(nettrace_reader_new(on_event, session));
 	uint64_t now = collect_now_ns();
 	tracing->next_start_ns = now + START_SPACING_NS;
-	/* Of two clients with one id, the first to leave would stop both. */
-	snprintf(tracing->intake.client_id, sizeof(tracing->intake.client_id), "pitchpipe-%d-%llx",
-	         (int)getpid(), (unsigned long long)now);
+	/*
+	 * Of two clients with one id, the first to leave would stop both. A runtime that had a session during
+	 * its start-up counts each leaving twice. An empty id turns counting off: the Meters run while any
+	 * session does.
+	 */
+	*tracing->intake.client_id = '\0';
+	if (target->major_version < FIRST_VERSION_THAT_MISCOUNTS_CLIENTS)
+		snprintf(tracing->intake.client_id, sizeof(tracing->intake.client_id), "pitchpipe-%d-%llx",
+		         (int)getpid(), (unsigned long long)now);
 	link_open(&session->stream, target, &type, session,
 	          plan_message(&session->plan, tracing->intake.client_id));
 }

@@ -66,7 +66,8 @@ def test_a_session_has_a_small_buffer_and_neither_rundown_nor_stacks(sandbox, ve
     buffer_mb, sent_switches, providers = session_of(runtime.wait_for(command)[0])
     assert (buffer_mb, sent_switches) == (4, switches)
     keywords, _, arguments = providers.pop("System.Diagnostics.Metrics")
-    assert keywords == 2 and arguments.startswith("SessionId=SHARED;ClientId=pitchpipe-")
+    client_id = "pitchpipe-" if version == "8.0.0" else ";"
+    assert keywords == 2 and arguments.startswith(f"SessionId=SHARED;ClientId={client_id}")
     assert arguments.endswith(";Metrics=Shop\\orders;RefreshInterval=1;MaxTimeSeries=1000;MaxHistograms=10")
     assert providers == {"System.Runtime": (0, 1, "EventCounterIntervalSec=1"),  # Never "0.5", which is 5 in German.
                          "Shop": (0, 1, "EventCounterIntervalSec=1"),

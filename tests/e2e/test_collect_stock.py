@@ -31,8 +31,8 @@ def own_totals(target):
     return [own["jit_methods"], own["jit_il_bytes"], pytest.approx(own["jit_ms"], abs=1e-6)]
 
 
-def meters_of(session, settings=""):
-    return ("System.Diagnostics.Metrics", 2, 4, f"SessionId={session};ClientId=other;Metrics=Demo.Meter{settings}")
+def meters_of(session, settings="", client="other"):
+    return ("System.Diagnostics.Metrics", 2, 4, f"SessionId={session};ClientId={client};Metrics=Demo.Meter{settings}")
 
 
 def rounds(collector, name, origin, **fields):
@@ -225,6 +225,22 @@ def test_a_running_meter_collection_is_joined_on_its_own_terms(sandbox, dotnet):
     await_rounds(collector, "dotnet.assembly.count", METER)
     assert not find(collector.process(target.pid), "wide", METER)
     other[0].close()
+
+
+def test_meters_that_began_with_the_process_outlive_other_sessions(sandbox, dotnet):
+    port = str(sandbox.dir / "port")
+    collector = Collector(sandbox, port=port, wish={"counters": "Demo.Meter[orders]"})
+    target = Target.start(sandbox, dotnet(), *QUIET, env={"DOTNET_DiagnosticPorts": port})
+    other = Agent(sandbox, target.process)
+    for client in ("other", ""):  # The second is refused under the same id as the collector's.
+        stream, session = other.trace(meters_of("SHARED", "" if client else ";RefreshInterval=7", client), buffer_mb=1)
+        other.stop_tracing(session)
+        stream.close()
+    collector.subscribe(target.pid, "Demo.Meter[temperature]", slot=1)  # This replaces the collector's own.
+    assert await_rounds(collector, "temperature", METER)[0]["value"] == 21.5
+    assert not collector.events("notice")
+    collector.stop()
+    target.process.wait_until(lambda: not collects_meters(target.pid), "ending its collection")
 
 
 def test_a_reached_limit_on_series_is_a_metric(sandbox, dotnet):
