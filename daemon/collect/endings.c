@@ -54,6 +54,7 @@ static void on_watched(void *context, const void *answer, int descriptor)
 	struct target *target = context;
 	struct collector *collector = target->collector;
 	const struct host_reply *reply = answer;
+	target->ending.has_asked = !collector_was_hindered(reply);
 	if (reply->error)
 		return;
 	target->ending.watch = reply->watch;
@@ -62,7 +63,7 @@ static void on_watched(void *context, const void *answer, int descriptor)
 
 void endings_follow(struct target *target)
 {
-	if (target->ending.has_asked || !target->collector->endings.removals)
+	if (target->ending.has_asked || !target->has_socket || !target->collector->endings.removals)
 		return;
 	target->ending.has_asked = true;
 	collector_call(target->collector, &target->ending.call,
