@@ -38,6 +38,16 @@ static struct figure timestamp(uint64_t unix_ns)
 	return figure;
 }
 
+/* A daemon begins with the round that it has, which may be as old as its interval. */
+static uint64_t first_round_ns(const Pp__Reply *reply)
+{
+	const Pp__Process *process = reply->processes[0];
+	double age = INFINITY;
+	for (size_t i = 0; i < process->n_series; i++)
+		age = fmin(age, process->series[i]->age_seconds);
+	return reply->unix_ns - (age > 0 && age * 1e9 < (double)reply->unix_ns ? (uint64_t)(age * 1e9) : 0);
+}
+
 static char *record_name(const struct recording *recording, const struct record *record)
 {
 	const char *title = series_title(record->series);
@@ -163,7 +173,7 @@ static void on_reply(void *context, const Pp__Reply *reply)
 	bool any_due = board_update(&recording->board, reply);
 	if (!recording->board.latest)
 		return;
-	recording->time = timestamp(recording->board.latest->unix_ns);
+	recording->time = timestamp(is_first ? first_round_ns(reply) : recording->board.latest->unix_ns);
 	if (is_first)
 		write_header(recording);
 	if (recording->options->format != FORMAT_JSONL) {

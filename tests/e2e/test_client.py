@@ -4,6 +4,8 @@ import json
 import math
 import re
 import signal
+import time
+from datetime import datetime
 
 import pytest
 
@@ -52,6 +54,16 @@ def test_each_link_lists_samples_and_streams(sandbox, link):
     assert monitor.wait(60) == 0 and "has ended" in monitor.error_output()
     done = [json.loads(line)["counters"]["Example.Queue/jobs-done"] for line in monitor.output().splitlines()]
     assert done == sorted(done) and done[-1] > done[0]
+
+
+def test_collect_dates_a_round_that_the_daemon_took_earlier(sandbox):
+    sandbox.start_daemon("--interval", "1h")
+    example = start_example(sandbox)
+    wait_for(lambda: any(each["totals_source"] == "agent" for each in sandbox.client_json("ps")), "the first sample")
+    sampled_by = time.time()
+    time.sleep(0.1)
+    recording = sandbox.client_json("collect", "-p", example.pid, "-o", "-", "--duration", "0.1", "Example.Queue")
+    assert sampled_by - 60 < datetime.fromisoformat(recording["Events"][0]["timestamp"]).timestamp() < sampled_by
 
 
 def test_each_link_names_what_is_wrong_with_a_target(sandbox, link):
