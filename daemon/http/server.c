@@ -142,6 +142,10 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 		adopt(connection);
 		return;
 	}
+	/* It lagged only while it took a long round, and the next is not due yet. */
+	if (connection->seat.streaming && !connection->is_flooded && !connection->pieces.source &&
+	    !exchange_lags(&connection->exchange))
+		return;
 	struct health *health = connection->server->health;
 	bool is_idle = connection->exchange.peer && !connection_backlog(connection) &&
 	               !connection->bytes_taken &&

@@ -151,10 +151,17 @@ def test_a_response_that_is_not_taken_in_time_is_dropped(sandbox):
         return daemon.health("clients_dropped")
 
     fill(sandbox, daemon, 2)
+    quiet = publisher(sandbox, SERIES, b"", "é".encode() * 120 + b"q")  # 700 KB as JSON.
+    wait_for(lambda: b"q%d{" % (SERIES - 1) in daemon.fetch("/metrics").body)
     with (slow_reader(daemon, GET_LIST) as once, slow_reader(daemon, GET_STREAM),
-          stalled_on_control(sandbox, LIST) as control):
+          stalled_on_control(sandbox, LIST) as control,
+          daemon.connect(b"GET /api/v1/stream?pid=%d HTTP/1.0\r\n\r\n" % quiet.pid) as prompt):
+        stream = prompt.makefile("rb")
+        next(each for each in rounds(stream) if "rows" in each)
         assert dropped_after(11) == 1 and len(control.makefile("rb").read()) < 480 * SERIES
         assert dropped_after(102) == 3 and not once.makefile("rb").read().endswith(b"]\n")
+        quiet.process.kill()  # One that has taken its long round may wait for the next.
+        assert stream.read().endswith(b'ended"}\n\n')
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="other users need root")
