@@ -9,6 +9,7 @@
 #include "agent/status.h"
 #include "jitcore/settings.h"
 
+/* A fork does not wait for it: its holder may need the runtime's locks, which the fork has taken by then. */
 static pthread_mutex_t lifecycle_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_once_t fork_once = PTHREAD_ONCE_INIT;
 
@@ -17,16 +18,9 @@ const char *pitchpipe_version(void)
 	return PACKAGE_VERSION;
 }
 
-static void before_fork(void)
-{
-	pthread_mutex_lock(&lifecycle_lock);
-	server_before_fork();
-}
-
 static void after_fork_in_parent(void)
 {
 	server_after_fork(false);
-	pthread_mutex_unlock(&lifecycle_lock);
 }
 
 static void after_fork_in_child(void)
@@ -34,12 +28,12 @@ static void after_fork_in_child(void)
 	bridge_after_fork_in_child();
 	event_queue_forget();
 	server_after_fork(true);
-	pthread_mutex_unlock(&lifecycle_lock);
+	pthread_mutex_init(&lifecycle_lock, NULL);
 }
 
 static void watch_forks(void)
 {
-	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+	pthread_atfork(server_before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
 /* Takes the lock, even if it fails. */

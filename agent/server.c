@@ -30,7 +30,7 @@ static bool running;
 /* Outlives a stop, since other threads may be about to write to it. */
 static int wake_fd = -1;
 static bool suspended_at_start;
-/* Held while a connection is opened or closed, so that a fork sees a true list. */
+/* Held while the server or a connection is opened or closed, so that a fork sees a true list. */
 static pthread_mutex_t descriptor_lock = PTHREAD_MUTEX_INITIALIZER;
 
 bool server_has_room_for_stream(const struct server *server)
@@ -309,11 +309,8 @@ static enum pitchpipe_status open_listener(struct server *server)
 	return server->ports.count ? PITCHPIPE_OK : status;
 }
 
-enum pitchpipe_status server_start(const char *name)
+static enum pitchpipe_status start(struct server *server, const char *name)
 {
-	struct server *server = &the_server;
-	if (running)
-		return status_fail(PITCHPIPE_ERROR_STATE, "the agent is running already");
 	*server = (struct server){.listener = LISTENER_CLOSED};
 	snprintf(server->name, sizeof(server->name), "%s", name);
 	utf8_mend(server->name);
@@ -344,6 +341,16 @@ enum pitchpipe_status server_start(const char *name)
 	return status;
 }
 
+enum pitchpipe_status server_start(const char *name)
+{
+	if (running)
+		return status_fail(PITCHPIPE_ERROR_STATE, "the agent is running already");
+	pthread_mutex_lock(&descriptor_lock);
+	enum pitchpipe_status status = start(&the_server, name);
+	pthread_mutex_unlock(&descriptor_lock);
+	return status;
+}
+
 void server_await_resume(void)
 {
 	if (!suspended_at_start)
@@ -369,10 +376,13 @@ void server_stop(void)
 	server_wake();
 	/* The thread may need a lock that the caller holds. Then it is left to end by itself. */
 	struct timespec deadline = as_timespec(clock_ns() + JOIN_SECONDS * SECOND);
-	if (pthread_clockjoin_np(the_server.thread, NULL, CLOCK_MONOTONIC, &deadline) == 0)
-		release(&the_server);
-	else
+	if (pthread_clockjoin_np(the_server.thread, NULL, CLOCK_MONOTONIC, &deadline) != 0) {
 		listener_remove(&the_server.listener);
+		return;
+	}
+	pthread_mutex_lock(&descriptor_lock);
+	release(&the_server);
+	pthread_mutex_unlock(&descriptor_lock);
 }
 
 void server_before_fork(void)

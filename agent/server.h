@@ -27,7 +27,7 @@ struct server {
 	_Atomic bool stopping;
 };
 
-/* The callers of these two take turns, and keep forks out meanwhile. */
+/* The callers of these two take turns. */
 enum pitchpipe_status server_start(const char *name);
 /* Ends every stream with a last sample and removes the socket. A stalled client is not waited for. */
 void server_stop(void);

@@ -14,7 +14,7 @@ def scenario(name):
 
 @pytest.mark.parametrize("name", ["values", "from_memory", "errors", "outlives_the_program", "settings",
                                   "missing_class_library", "pitching", "chains_handlers", "forks",
-                                  "leaves_idle_threads_alone"])
+                                  "forks_while_settings_change", "leaves_idle_threads_alone"])
 def test_scenario_passes_in_silence(sandbox, name):
     result = sandbox.run(*scenario(name))
     assert (result.stdout, result.stderr) == ("", "")

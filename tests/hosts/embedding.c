@@ -313,6 +313,35 @@ static void forks(void)
 	}
 }
 
+/* A budget with no page to spare makes the runtime take a lock that a fork takes too. */
+static void *start_then_set_budgets(void *has_set)
+{
+	start();
+	CHECK(combine(find("Hosted", "Add"), 1, 2) == 3);
+	char bytes[32];
+	snprintf(bytes, sizeof(bytes), "%.0f", counter("code-bytes-resident"));
+	for (;;) {
+		OK(pitchpipe_set("code-budget", bytes));
+		*(_Atomic bool *)has_set = true;
+	}
+	return NULL;
+}
+
+static void forks_while_settings_change(void)
+{
+	static _Atomic bool has_set;
+	pthread_t thread;
+	CHECK(pthread_create(&thread, NULL, start_then_set_budgets, (void *)&has_set) == 0);
+	for (int i = 0; i < 30; i += has_set) {
+		bool may_set = has_set;
+		pid_t child = fork();
+		if (child == 0)
+			_exit(may_set && pitchpipe_set("diagnostics", "off") != PITCHPIPE_OK);
+		int status;
+		CHECK(waitpid(child, &status, 0) == child && status == 0);
+	}
+}
+
 static sem_t sleeper_ready;
 static int sleeper_pipe[2];
 
@@ -418,6 +447,7 @@ int main(int argc, char **argv)
 	        SCENARIO(pitching),
 	        SCENARIO(chains_handlers),
 	        SCENARIO(forks),
+	        SCENARIO(forks_while_settings_change),
 	        SCENARIO(leaves_idle_threads_alone),
 	        SCENARIO(host_counters),
 	};
