@@ -8,6 +8,9 @@
 #include "jitcore/runtime/thread.h"
 #include "jitcore/settings.h"
 
+/* A dry run links again what it watched, which any other request would take for calls. So it runs alone. */
+static pthread_rwlock_t requests = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+
 bool pitch_init(struct error *error)
 {
 	return cycle_init(error) && automatic_init(error) &&
@@ -42,12 +45,22 @@ struct pitch_report pitch_cycle(struct pitch_request request)
 	        .dry_run = request.dry_run,
 	        .resident_limit = automatic_resident_limit(),
 	};
+	bool was_inside = thread_is_in_managed_mode();
 
+	if (was_inside)
+		thread_begin_blocking();
+	if (request.dry_run)
+		pthread_rwlock_wrlock(&requests);
+	else
+		pthread_rwlock_rdlock(&requests);
 	if (cycle.goal == GOAL_IDLE) {
 		cycle_with_lock(watch_calls, &cycle);
 		wait_out_window();
 	}
 	cycle_with_lock(run, &cycle);
+	pthread_rwlock_unlock(&requests);
+	if (was_inside)
+		thread_end_blocking();
 	return cycle.report;
 }
 

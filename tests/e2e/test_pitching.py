@@ -3,11 +3,13 @@ import json
 import os
 import re
 import shutil
+import time
 from pathlib import Path
 
 import pytest
 
 import churn
+from agent_client import PITCH, Agent
 from harness import BUILD, ROOT, compile_cs, phases, wait_for
 
 STRICT = ("--code-budget", "64K", "--pitch-overhead", "100")
@@ -82,6 +84,17 @@ def test_what_is_called_during_the_window_stays(sandbox):
     wait_for(lambda: counters(sandbox, process)["methods-jitted-count"] > 500, "the start-up to end")
     report = sandbox.client_json("pitch", "-p", process.pid)
     assert report["methods_pitched"] >= 350 and report["kept_recently_used"] >= 10
+
+
+@pytest.mark.parametrize("second", [{}, {"dry_run": True}, {"dry_run": True, "all": True}], ids=str)
+def test_a_dry_run_and_another_request_do_not_disturb_each_other(sandbox, second):
+    agent = Agent(sandbox, start_churn(sandbox, "--pitch-window", "50ms"))
+    asked = [agent.request(PITCH, "PitchRequest", dry_run=True)]
+    time.sleep(0.02)
+    asked.append(agent.request(PITCH, "PitchRequest", **second))
+    dry, other = (connection.read("PitchReport").methods_pitched for connection in asked)
+    assert other > 300
+    assert dry > 300 or not second  # On a busy machine the real one may come first.
 
 
 def test_a_cycle_gives_pages_back_while_four_threads_run(sandbox):
