@@ -253,6 +253,18 @@ static bool took_from_reserve(size_t bytes_before)
 	return bytes > bytes_before && bytes > jit_settings.heap_limit;
 }
 
+/* As a ring, since a stale pointer that kept only part of the block would leave gaps for anyone to fill. */
+static void discard(void **list)
+{
+	void **last = *list;
+
+	while (last && *last)
+		last = *last;
+	if (last)
+		*last = *list;
+	*list = NULL;
+}
+
 static void refill(struct per_thread *state, void **list, size_t size, bool is_scanned)
 {
 	keep_pace(state);
@@ -260,7 +272,7 @@ static void refill(struct per_thread *state, void **list, size_t size, bool is_s
 
 	GC_generic_malloc_many(size, is_scanned ? small_scanned_kind : small_data_kind, list);
 	if (took_from_reserve(bytes_before))
-		*list = NULL;
+		discard(list);
 	/* Compiled code takes objects uncounted, so a list counts as allocated when the thread gets it. */
 	for (void **link = *list; link; link = *link)
 		state->allocated_bytes += size;

@@ -95,6 +95,22 @@ def test_a_heap_with_no_room_for_an_exception_still_unwinds(sandbox):
     assert result.stdout == "32 True Insufficient memory to continue the execution of the program."
 
 
+def test_allocations_that_fail_again_and_again_leave_the_reserve(sandbox):
+    result = run_main(sandbox, """
+        long most = 0;
+        for (int round = 0; round < 40; round++) {
+            try { Fill(); } catch (OutOfMemoryException) { }
+            most = Math.Max(most, GC.GetTotalMemory(false));
+        }
+        while (list != null) { var node = list; list = (object[])node[0]; node[0] = null; }
+        Console.Write(most >> 10);""", "--heap-limit", "1M", members="""
+        static object[] list;
+        static void Fill() {
+            for (int i = 0; ; i++) { var next = new object[1 + i * 7 % 220]; next[0] = list; list = next; }
+        }""")
+    assert 1024 <= int(result.stdout) < 1024 + 128
+
+
 def test_objects_that_wait_for_finalizers_do_not_exhaust_the_heap(sandbox):
     result = run_main(sandbox, """
         for (int i = 0; i < 400; i++) new Program();
