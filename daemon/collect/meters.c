@@ -192,8 +192,8 @@ static void note_refusal(struct intake *intake)
 		return;
 	intake->is_refused = true;
 	intake->heard_ns[FEED_METERS] = collect_now_ns();
-	tell(intake, "another client has its Meters to itself; until it leaves, only the instruments that it "
-	             "chose arrive");
+	tell(intake, "another client has its Meters to itself; only the instruments that it chose arrive, "
+	             "until it has left and we attach anew");
 }
 
 static void start_round(struct intake *intake, uint64_t now_ns)
