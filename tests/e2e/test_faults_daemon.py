@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from collector import FROM_MEMORY, Collector, child_of, private_host
 from daemon_client import JIT_TOTALS, Daemon, descriptors, privileged_part, start_worker
 from faults import JOBS, METHODS, cpu_seconds, example, exported, listed, thread_names
 from harness import PATIENCE, compile_text, program, wait_for
@@ -186,11 +187,27 @@ def test_a_brief_stock_process_is_counted_as_of_its_last_moments(sandbox, dotnet
     assert counted == own
 
 
-def socket_watches(daemon):
+def socket_watches(pid):
     """Watches on files. That on the scan directory has another mask."""
-    queues = (Path(f"/proc/{daemon.process.pid}/fdinfo/{fd.name}")
-              for fd in Path(f"/proc/{daemon.process.pid}/fd").iterdir() if "inotify" in os.path.realpath(fd))
-    return sum(len(re.findall(r"mask:8000000?4 ", queue.read_text())) for queue in queues)
+    queues = (Path(f"/proc/{pid}/fdinfo/{fd.name}")
+              for fd in Path(f"/proc/{pid}/fd").iterdir() if "inotify" in os.path.realpath(fd))
+    return len({watch for queue in queues for watch in re.findall(r"wd:.* mask:8000000?4 ", queue.read_text())})
+
+
+def test_a_stock_process_found_before_its_socket_is_watched_for_its_end_too(sandbox, dotnet):
+    host = private_host(sandbox)
+    (source := sandbox.dir / "Brief.cs").write_text(
+        BRIEF.replace("Thread.Sleep(200)", "Console.ReadLine(); new Thread(() => Console.ReadLine()).Start()"))
+    process = sandbox.start(*host, dotnet.host, compile_for(dotnet, source), 0)
+    process.wait_for_output("\n")
+    own = next(sandbox.dir.glob("dotnet-diagnostic-*"))
+    aside = own.rename(sandbox.dir / "aside")
+    collector = Collector(sandbox, wrapper=host, scan_dir=None)
+    collector.process(collector.wait("added")["pid"], lambda each: each["source"] == FROM_MEMORY)
+    assert socket_watches(child_of(collector.child.pid)) == 0
+    aside.rename(own)
+    process.send_line("")  # As in a runtime's start, a new thread follows the socket.
+    wait_for(lambda: socket_watches(child_of(collector.child.pid)) == 1)
 
 
 @pytest.mark.parametrize("removes_its_socket", [True, False])
@@ -198,7 +215,7 @@ def test_a_stock_process_is_read_once_more_when_its_socket_goes(sandbox, dotnet,
     daemon = Daemon(sandbox, "--interval", "3600")
     (source := sandbox.dir / "Brief.cs").write_text(BRIEF.replace("Thread.Sleep(200)", "Console.ReadLine()"))
     process = sandbox.start(dotnet.host, compile_for(dotnet, source), 3600000, env=Target.STEADY)
-    wait_for(lambda: socket_watches(daemon) == 1)
+    wait_for(lambda: socket_watches(daemon.process.pid) == 1)
     process.send_line("")
     wait_for(lambda: process.output().count("\n") == 2)
     if removes_its_socket:
@@ -209,4 +226,4 @@ def test_a_stock_process_is_read_once_more_when_its_socket_goes(sandbox, dotnet,
     wait_for(lambda: daemon.metric("pitchpipe_ended_processes_total", runtime="coreclr") == 1)
     counted = daemon.metric("pitchpipe_ended_jit_compiled_methods_total", runtime="coreclr")
     assert (counted == int(process.output().split()[-1])) == removes_its_socket
-    wait_for(lambda: socket_watches(daemon) == 0)
+    wait_for(lambda: socket_watches(daemon.process.pid) == 0)
