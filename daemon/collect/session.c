@@ -45,6 +45,7 @@ struct session {
 	uint64_t lost;
 	uint64_t latest_ticks;
 	uint64_t taken_until[FEED_COUNT]; /* in ticks: the previous session delivered these events */
+	bool has_begun;                   /* its stream's first byte has come */
 	bool is_damaged;
 	bool has_ended;                 /* its end mark has come */
 	struct channel_call *last_stop; /* at shutdown */
@@ -118,6 +119,15 @@ static uint64_t safe_moment_to_stop(const struct tracing *tracing)
 		return 0;
 	uint64_t round_ns = tracing->meters_began_ns + current->plan.meter_interval * NS_PER_SECOND;
 	return collect_now_ns() + FIRST_ROUND_MARGIN_NS < round_ns ? 0 : round_ns + FIRST_ROUND_MARGIN_NS;
+}
+
+/*
+ * A runtime that waits to be resumed notes each session's id, and begins their streams when it starts. A stop
+ * leaves the note, so the next session to get that id is begun twice, and the runtime crashes.
+ */
+static bool is_stoppable(const struct session *session)
+{
+	return session->has_begun && !session->has_ended;
 }
 
 static void on_stop_answered(void *owner, struct cursor payload)
@@ -232,6 +242,9 @@ static void on_bytes(void *owner, const uint8_t *bytes, size_t size)
 {
 	struct session *session = owner;
 	struct tracing *tracing = session->target->tracing;
+	if (!session->has_begun)
+		target_wake(session->target, 0);
+	session->has_begun = true;
 	if (!tracing->sessions[RETIRING] || session == tracing->sessions[RETIRING] || session->is_damaged)
 		decode(session, bytes, size);
 	else
@@ -365,7 +378,7 @@ static void follow(struct target *target, struct plan *plan)
 {
 	struct tracing *tracing = target->tracing;
 	const struct session *current = tracing->sessions[CURRENT];
-	if (tracing->sessions[STARTING] || tracing->sessions[RETIRING] || (current && current->has_ended))
+	if (tracing->sessions[STARTING] || tracing->sessions[RETIRING] || (current && !is_stoppable(current)))
 		return;
 	intake_drop_unwanted(&tracing->intake, plan);
 	if (!target_has_come(target, safe_moment_to_stop(tracing)))
@@ -492,7 +505,7 @@ void session_stop_all(struct collector *collector)
 		for (const struct target *target = collector->targets; target; target = target->hh.next) {
 			for (enum session_role role = CURRENT; target->tracing && role < ROLE_COUNT; role++) {
 				struct session *session = target->tracing->sessions[role];
-				if (session && !session->has_ended)
+				if (session && is_stoppable(session))
 					steps[step](session, role == RETIRING, &connections, deadline);
 			}
 		}

@@ -330,5 +330,5 @@ def test_resume_runtime_false_leaves_the_runtime_waiting_for_the_next_client(san
                            env={**dotnet.env, "DOTNET_DiagnosticPorts": str(port)})
     assert holder.wait(PATIENCE) == 0
     assert target.poll() is None and "ready" not in target.output()
-    start_client(sandbox, *watch)
+    start_client(sandbox, *watch).wait_for_output("counters")
     target.wait_for_output("ready")

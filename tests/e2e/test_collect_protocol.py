@@ -117,6 +117,18 @@ def test_a_session_whose_stream_has_ended_is_never_stopped(sandbox):
     assert not runtime.commands(STOP_TRACING)
 
 
+def test_a_session_whose_stream_has_not_begun_is_neither_replaced_nor_stopped(sandbox):
+    waiting, running = StandIn(sandbox), StandIn(sandbox, capture("net8-counters"))
+    collector = Collector(sandbox, wait=False, interval_ms=PATIENT)
+    for runtime in (waiting, running):
+        runtime.wait_for(COLLECT_TRACING2)
+        collector.subscribe(runtime.pid, gc=True, slot=int(runtime is running))
+    running.wait_for("drained")
+    collector.stop()
+    running.wait_for("drained", 2)
+    assert [each["command"] for each in waiting.commands(COLLECT_TRACING2, STOP_TRACING)] == [COLLECT_TRACING2]
+
+
 def test_silence_gets_a_deadline_and_one_command_at_a_time(sandbox):
     mute = StandIn(sandbox, ignore=[DESCRIBE])
     deaf_to_stop = StandIn(sandbox, capture("net8-counters"), ignore=[STOP_TRACING])
