@@ -213,8 +213,10 @@ static __attribute__((cold)) struct entry_cell *make_stub(struct delegate_class 
 	static stub_maker *const makers[] = {make_static, make_closed_static, make_open_instance,
 	                                     make_multicast};
 	struct method *stub = MUST(stub_for(makers[shape], (void *)class->signature, &error_));
+	struct entry_cell *cell = MUST(method_cell(stub, &error_));
 
-	return class->stubs[shape] = MUST(method_cell(stub, &error_));
+	class->stubs[shape] = cell;
+	return cell;
 }
 
 static void aim_at_stub(struct object *delegate, enum shape shape)
