@@ -15,7 +15,7 @@ lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = CHANGELOG.md docs scripts setup.cfg
+EXTRA_DIST = CHANGELOG.md docs scripts setup.cfg eslint.config.js package.json package-lock.json
 TESTS =
 dist_man_MANS =
 
