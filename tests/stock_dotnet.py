@@ -17,7 +17,7 @@ from harness import BUILD, PATIENCE, ROOT, Environment, Process, Sandbox, Word
 
 INSTALLED = BUILD / "dotnet"
 CAPTURES = ROOT / "tests" / "captures"
-SDK_MAJOR = 10
+SDK_MAJOR = 11
 
 
 @dataclass(frozen=True)

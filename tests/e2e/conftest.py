@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from harness import ROOT, SANITIZER, Sandbox
+from stock_dotnet import SDK_MAJOR, runtime
 
 
 def pytest_collection_modifyitems(items):
@@ -42,6 +43,21 @@ def require():
             (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{what} is not installed")
         return found
     return check
+
+
+@pytest.fixture
+def dotnet_version(require):
+    """dotnet_version(major) gives that runtime. Even under CI=true, only the SDK's own must be there."""
+    def find(major=SDK_MAJOR):
+        if major == SDK_MAJOR:
+            return require(runtime(), f".NET {major}")
+        return runtime(major) or pytest.skip(f".NET {major} is not installed")
+    return find
+
+
+@pytest.fixture
+def dotnet(dotnet_version):
+    return dotnet_version()
 
 
 @pytest.fixture(autouse=True, scope="session")

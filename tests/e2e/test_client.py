@@ -11,7 +11,7 @@ import pytest
 
 from collector import namespaces
 from harness import ROOT, program, wait_for
-from stock_dotnet import CAPTURES, Target, compile_for, runtime
+from stock_dotnet import CAPTURES, Target, compile_for
 
 CSV_HEADER = ["Timestamp", "Provider", "Counter Name", "Counter Type", "Mean/Increment"]
 
@@ -186,8 +186,8 @@ def test_a_mistaken_target_overwrites_nothing(sandbox):
     assert kept.read_text() == "yesterday"
 
 
-def test_stock_meters_are_recorded_in_the_layout_of_dotnet_counters(sandbox, require):
-    target = Target.start(sandbox, require(runtime(), ".NET 10"), "jit=0", "gc=0", "threads=0")
+def test_stock_meters_are_recorded_in_the_layout_of_dotnet_counters(sandbox, dotnet):
+    target = Target.start(sandbox, dotnet, "jit=0", "gc=0", "threads=0")
     path = sandbox.dir / "counter.csv"
     collect = sandbox.start(program("pitchpipe"), "collect", "-p", target.pid, "--counters", "Demo.Meter,Demo-Target")
     wanted = {("temperature (Cel)", "Metric"), ("duration (ms)[route=/x;Percentile=95]", "Metric"),
@@ -292,7 +292,7 @@ def test_a_runtime_that_dials_the_port_is_watched(sandbox):
     assert re.search(r"^[\d:]+  Example.Queue  jobs-waiting +\d", monitor.output(), re.M)
 
 
-def test_a_german_target_gives_a_decimal_point_and_safe_text(sandbox, require):
+def test_a_german_target_gives_a_decimal_point_and_safe_text(sandbox, dotnet):
     source = sandbox.dir / "Odd.cs"
     source.write_text(r"""
         using System.Diagnostics.Tracing;
@@ -301,7 +301,6 @@ def test_a_german_target_gives_a_decimal_point_and_safe_text(sandbox, require):
         System.Console.WriteLine("ready");
         System.Console.ReadLine();
         System.GC.KeepAlive(counter);""")
-    dotnet = require(runtime(), ".NET 10")
     target = sandbox.start_runtime(dotnet.host, compile_for(dotnet, source), env={"LC_ALL": "de_DE.UTF-8"})
     target.wait_for_output("ready")
     views = [sandbox.start(program("pitchpipe"), *verb, "-p", target.pid, "--counters", "Odd")

@@ -14,7 +14,7 @@ from collector import namespaces
 from daemon_client import start_worker
 from harness import PATIENCE, ROOT, program
 from stand_in import StandIn, socket_name
-from stock_dotnet import CAPTURES, Target, compile_for, runtime
+from stock_dotnet import CAPTURES, Target, compile_for
 
 START_SESSION, STOP_SESSION = (0x0203, 0x0204), 0x0201
 PAGE = 4096
@@ -140,8 +140,8 @@ def test_output_waits_on_a_pipe_that_was_left_non_blocking(sandbox):
     assert client.wait(PATIENCE) == 0
 
 
-def test_a_stalled_reader_does_not_keep_the_target_from_exiting(sandbox, require):
-    target = Target.start(sandbox, require(runtime(), ".NET 10"), *Target.IDLE)
+def test_a_stalled_reader_does_not_keep_the_target_from_exiting(sandbox, dotnet):
+    target = Target.start(sandbox, dotnet, *Target.IDLE)
     reader, writer = full_pipe()
     client = start_client(sandbox, "collect", "-p", target.pid, "-o", "-", "EventCounters\\Demo-Target", stdout=writer)
     os.close(writer)
@@ -321,8 +321,7 @@ def test_dsrouter_is_refused_with_the_reason(sandbox):
     assert result.returncode == 3 and "--dsrouter is not supported" in result.stderr
 
 
-def test_resume_runtime_false_leaves_the_runtime_waiting_for_the_next_client(sandbox, require):
-    dotnet = require(runtime(), ".NET 10")
+def test_resume_runtime_false_leaves_the_runtime_waiting_for_the_next_client(sandbox, dotnet):
     port = sandbox.dir / "dial"
     watch = ("monitor", "--diagnostic-port", port, "--format", "jsonl")
     holder = start_client(sandbox, *watch, "--resume-runtime", "false", "--duration", "1")

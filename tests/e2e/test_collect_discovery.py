@@ -15,11 +15,6 @@ from stand_in import StandIn, reply, socket_name
 from stock_dotnet import CAPTURES, Target, compile_for, runtime
 
 
-@pytest.fixture
-def dotnet(require):
-    return require(runtime(), ".NET 10")
-
-
 def start_agent(box, seconds=600, **options):
     return box.start(program("examples/counters-only"), seconds, **options)
 

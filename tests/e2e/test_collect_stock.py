@@ -11,15 +11,9 @@ import pytest
 from agent_client import Agent, counters_of
 from collector import (EVENT_COUNTER, FROM_EVENTPIPE, FROM_MEMORY, METER, NO_TOTALS, Collector, find, value)
 from harness import PATIENCE
-from stock_dotnet import CAPTURES, Target, compile_for, publish_single_file, runtime
+from stock_dotnet import CAPTURES, Target, compile_for, publish_single_file
 
 QUIET = ("jit=0", "gc=0", "threads=0")
-
-
-@pytest.fixture
-def dotnet(require):
-    return lambda major=10: require(runtime(major), ".NET 10") if major == 10 else (
-        runtime(major) or pytest.skip(f".NET {major} is not installed"))
 
 
 def totals_of(process):
@@ -45,9 +39,9 @@ def await_rounds(collector, name, origin, count=1, **fields):
     return rounds(collector, name, origin, **fields)[seen:]
 
 
-@pytest.mark.parametrize("major", [6, 8, 9, 10])
-def test_totals_are_exact_even_from_a_stopped_process(sandbox, dotnet, major):
-    target = Target.start(sandbox, dotnet(major), *Target.IDLE, env=Target.STEADY)
+@pytest.mark.parametrize("major", [6, 8, 9, 10, 11])
+def test_totals_are_exact_even_from_a_stopped_process(sandbox, dotnet_version, major):
+    target = Target.start(sandbox, dotnet_version(major), *Target.IDLE, env=Target.STEADY)
     target.ask("jit 25")
     own = own_totals(target)
     target.process.send_signal(signal.SIGSTOP)
@@ -59,8 +53,8 @@ def test_totals_are_exact_even_from_a_stopped_process(sandbox, dotnet, major):
     assert collector.dump()["sessions_started"] == 0
 
 
-def test_a_runtime_without_totals_gets_no_session_for_them(sandbox, dotnet):
-    target = Target.start(sandbox, dotnet(3))
+def test_a_runtime_without_totals_gets_no_session_for_them(sandbox, dotnet_version):
+    target = Target.start(sandbox, dotnet_version(3))
     collector = Collector(sandbox)
     process = collector.process(target.pid)
     assert (process["source"], process["problem"]) == (NO_TOTALS, "this version of .NET keeps none")
@@ -69,9 +63,9 @@ def test_a_runtime_without_totals_gets_no_session_for_them(sandbox, dotnet):
     collector.process(target.pid, lambda each: value(each, "alloc-rate") and find(each, "pause"))
 
 
-@pytest.mark.parametrize("major", [8, 10])
-def test_the_fallback_reaches_the_same_totals(sandbox, dotnet, major):
-    target = Target.start(sandbox, dotnet(major), *Target.IDLE, env=Target.STEADY)
+@pytest.mark.parametrize("major", [8, 11])
+def test_the_fallback_reaches_the_same_totals(sandbox, dotnet_version, major):
+    target = Target.start(sandbox, dotnet_version(major), *Target.IDLE, env=Target.STEADY)
     collector = Collector(sandbox, no_memory_reads=True)
     process = collector.process(target.pid, lambda each: totals_of(each)[:2] == own_totals(target)[:2])
     assert process["source"] == FROM_EVENTPIPE and find(process, "time-in-jit")["since_attach"]
@@ -79,7 +73,7 @@ def test_the_fallback_reaches_the_same_totals(sandbox, dotnet, major):
 
 
 def test_a_single_file_application_is_read_too(sandbox, dotnet):
-    application = publish_single_file(dotnet(), CAPTURES / "Target.cs") or pytest.skip(
+    application = publish_single_file(dotnet, CAPTURES / "Target.cs") or pytest.skip(
         "no single-file app can be built")
     target = Target(sandbox.start(shutil.copy(application, sandbox.dir / "renamed"), *Target.IDLE, env=Target.STEADY))
     target.process.wait_for_output("ready")
@@ -88,8 +82,8 @@ def test_a_single_file_application_is_read_too(sandbox, dotnet):
     assert (process["name"], process["source"], totals_of(process)) == ("Target", FROM_MEMORY, own)
 
 
-def test_a_library_replaced_on_disk_gives_no_wrong_number(sandbox, dotnet):
-    old, other = dotnet(8), dotnet(10)
+def test_a_library_replaced_on_disk_gives_no_wrong_number(sandbox, dotnet_version):
+    old, other = dotnet_version(8), dotnet_version()
     root = sandbox.dir / "root"
     shutil.copytree(old.root, root, copy_function=lambda source, to: (
         shutil.copy if source.endswith(("libcoreclr.so", "/dotnet")) else os.symlink)(source, to))
@@ -107,7 +101,7 @@ def test_a_library_replaced_on_disk_gives_no_wrong_number(sandbox, dotnet):
 
 
 def test_a_german_target_gives_the_same_intervals_and_values(sandbox, dotnet):
-    target = Target.start(sandbox, dotnet(), *QUIET, env={"LC_ALL": "de_DE.UTF-8"})
+    target = Target.start(sandbox, dotnet, *QUIET, env={"LC_ALL": "de_DE.UTF-8"})
     collector = Collector(sandbox, wish={"counters": "System.Runtime,Demo.Meter,Demo-Target"})
     assert await_rounds(collector, "temperature", METER)[0]["value"] == 21.5
     collector.process(target.pid, lambda each: (find(each, "größe.日本.😀", METER) or {}).get("interval") == 1)
@@ -123,8 +117,8 @@ def test_a_german_target_gives_the_same_intervals_and_values(sandbox, dotnet):
     collector.wait("removed")
 
 
-def test_no_collection_is_lost_or_counted_twice_while_clients_come_and_go(sandbox, dotnet):
-    target = Target.start(sandbox, dotnet(8), "jit=0", "gc=100", "threads=0")
+def test_no_collection_is_lost_or_counted_twice_while_clients_come_and_go(sandbox, dotnet_version):
+    target = Target.start(sandbox, dotnet_version(8), "jit=0", "gc=100", "threads=0")
     target.ask("pause")
     collector = Collector(sandbox, wish={"gc": True})
     collector.process(target.pid, lambda each: find(each, "gen-0-gc-count"))
@@ -144,7 +138,7 @@ def test_no_collection_is_lost_or_counted_twice_while_clients_come_and_go(sandbo
 
 
 def test_counters_go_on_while_other_counters_come_and_go(sandbox, dotnet):
-    target = Target.start(sandbox, dotnet(), *QUIET)
+    target = Target.start(sandbox, dotnet, *QUIET)
     collector = Collector(sandbox, wish={"counters": "Demo.Meter[orders],Demo-Target[requests]"})
     for command in ("subscribe", "unsubscribe"):
         await_rounds(collector, "orders", METER)
@@ -162,7 +156,7 @@ def collects_meters(pid):
 @pytest.mark.parametrize("leave", [lambda collector: collector.send("unsubscribe"), Collector.stop],
                          ids=["the client", "the collector"])
 def test_leaving_at_the_first_round_of_meters_does_not_deadlock_the_runtime(sandbox, dotnet, leave):
-    target = Target.start(sandbox, dotnet(), *Target.IDLE)
+    target = Target.start(sandbox, dotnet, *Target.IDLE)
     collector = Collector(sandbox)
     asked = time.monotonic()
     collector.subscribe(target.pid, "System.Runtime")
@@ -178,7 +172,7 @@ def test_leaving_at_the_first_round_of_meters_does_not_deadlock_the_runtime(sand
 
 
 def test_sessions_are_given_back_and_a_full_table_is_explained(sandbox, dotnet):
-    target = Target.start(sandbox, dotnet(), *Target.IDLE)
+    target = Target.start(sandbox, dotnet, *Target.IDLE)
     other = Agent(sandbox, target.process)
     taken = [other.trace(("Unknown", 0, 4, ""), buffer_mb=1) for _ in range(63)]
     for _ in range(2):  # The last place, for a session that stays silent.
@@ -189,8 +183,8 @@ def test_sessions_are_given_back_and_a_full_table_is_explained(sandbox, dotnet):
     assert Collector(sandbox, wish={"gc": True}).wait_for_text("notice", "64 already")["is_error"]
 
 
-def test_a_faster_client_sets_the_interval_and_one_that_asks_for_zero_is_outlived(sandbox, dotnet):
-    target = Target.start(sandbox, dotnet(8), *QUIET)
+def test_a_faster_client_sets_the_interval_and_one_that_asks_for_zero_is_outlived(sandbox, dotnet_version):
+    target = Target.start(sandbox, dotnet_version(8), *QUIET)
     other = Agent(sandbox, target.process)
     collector = Collector(sandbox, wish={"counters": "EventCounters\\Demo-Target"})
     await_rounds(collector, "requests", EVENT_COUNTER)
@@ -203,8 +197,8 @@ def test_a_faster_client_sets_the_interval_and_one_that_asks_for_zero_is_outlive
     await_rounds(collector, "requests", EVENT_COUNTER, 2)
 
 
-def test_a_pause_shows_in_the_age_of_counters_and_not_of_what_proc_gives(sandbox, dotnet):
-    target = Target.start(sandbox, dotnet(8), *QUIET)
+def test_a_pause_shows_in_the_age_of_counters_and_not_of_what_proc_gives(sandbox, dotnet_version):
+    target = Target.start(sandbox, dotnet_version(8), *QUIET)
     collector = Collector(sandbox, wish={"counters": "System.Runtime"})
     await_rounds(collector, "alloc-rate", EVENT_COUNTER)
     target.process.send_signal(signal.SIGSTOP)
@@ -217,7 +211,7 @@ def test_a_pause_shows_in_the_age_of_counters_and_not_of_what_proc_gives(sandbox
 
 
 def test_a_running_meter_collection_is_joined_on_its_own_terms(sandbox, dotnet):
-    target = Target.start(sandbox, dotnet(), *QUIET, "series=30")
+    target = Target.start(sandbox, dotnet, *QUIET, "series=30")
     other = Agent(sandbox, target.process).trace(
         meters_of("SHARED", ";RefreshInterval=1;MaxTimeSeries=500;MaxHistograms=7"), buffer_mb=8)
     collector = Collector(sandbox, wish={"counters": "Demo.Meter[orders],System.Runtime[dotnet.assembly.count]"})
@@ -230,7 +224,7 @@ def test_a_running_meter_collection_is_joined_on_its_own_terms(sandbox, dotnet):
 def test_meters_that_began_with_the_process_outlive_other_sessions(sandbox, dotnet):
     port = str(sandbox.dir / "port")
     collector = Collector(sandbox, port=port, wish={"counters": "Demo.Meter[orders]"})
-    target = Target.start(sandbox, dotnet(), *QUIET, env={"DOTNET_DiagnosticPorts": port})
+    target = Target.start(sandbox, dotnet, *QUIET, env={"DOTNET_DiagnosticPorts": port})
     other = Agent(sandbox, target.process)
     for client in ("other", ""):  # The second is refused under the same id as the collector's.
         stream, session = other.trace(meters_of("SHARED", "" if client else ";RefreshInterval=7", client), buffer_mb=1)
@@ -243,15 +237,15 @@ def test_meters_that_began_with_the_process_outlive_other_sessions(sandbox, dotn
     target.process.wait_until(lambda: not collects_meters(target.pid), "ending its collection")
 
 
-def test_a_reached_limit_on_series_is_a_metric(sandbox, dotnet):
-    target = Target.start(sandbox, dotnet(8), *QUIET, "series=30")
+def test_a_reached_limit_on_series_is_a_metric(sandbox, dotnet_version):
+    target = Target.start(sandbox, dotnet_version(8), *QUIET, "series=30")
     collector = Collector(sandbox, wish={"counters": "Demo.Meter", "max_time_series": 12})
     collector.wait_for_text("notice", "limit on time series")
     assert value(collector.process(target.pid), "meter-limits-count") == 1
 
 
 def test_an_applications_own_listener_is_undisturbed_and_thread_churn_loses_nothing(sandbox, dotnet):
-    application = sandbox.start_runtime(dotnet().host, compile_for(dotnet(), Path(__file__).with_name("Listener.cs")))
+    application = sandbox.start_runtime(dotnet.host, compile_for(dotnet, Path(__file__).with_name("Listener.cs")))
     application.wait_for_output("Interval")
     collector = Collector(sandbox, wish={"counters": "System.Runtime", "gc": True, "background": True, "interval": 5})
     await_rounds(collector, "alloc-rate", EVENT_COUNTER)

@@ -7,7 +7,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-import stock_dotnet
 from daemon_client import Daemon, parse_samples
 from harness import compile_text, wait_for
 from stand_in import field, publisher
@@ -55,8 +54,7 @@ class Receiver(ThreadingHTTPServer):
         self.socket.close()
 
 
-def test_tags_that_come_out_the_same_lose_no_series(sandbox, require):
-    dotnet = require(stock_dotnet.runtime(), ".NET 10")
+def test_tags_that_come_out_the_same_lose_no_series(sandbox, dotnet):
     config = sandbox.dir / "pitchpiped.conf"
     config.write_text("[process *]\ncounters = Odd\n")
     daemon = Daemon(sandbox, "--config", config)

@@ -9,17 +9,11 @@ from urllib.parse import quote
 
 import pytest
 
-import stock_dotnet
 from daemon_client import JIT_TOTALS, Daemon, fetch, parse_samples, start_agent, start_worker
 from harness import ROOT, compile_text, free_port, program, wait_for
 from stock_dotnet import Target
 
 AWKWARD_NAME = 'a"b\\c\n# TYPE x <b>ü\x1b[31m'
-
-
-@pytest.fixture
-def dotnet(require):
-    return require(stock_dotnet.runtime(), ".NET 10")
 
 
 def lint(sandbox, daemon):

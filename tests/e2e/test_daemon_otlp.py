@@ -68,10 +68,10 @@ def attributes(message):
     return {each["key"]: next(iter(each["value"].values())) for each in message.get("attributes", [])}
 
 
-def test_the_official_schema_decodes_every_kind_of_metric(sandbox, require):
+def test_the_official_schema_decodes_every_kind_of_metric(sandbox, require, dotnet):
     require(OFFICIAL_PYTHON.exists(), "opentelemetry-proto")
     started = time.time_ns()
-    target = Target.start(sandbox, require(stock_dotnet.runtime(), ".NET 10"), "threads=0")
+    target = Target.start(sandbox, dotnet, "threads=0")
     config = sandbox.dir / "pitchpiped.conf"
     config.write_text("[process *]\ncounters = Demo.Meter\ngc-events = yes\n")
     with Receiver() as receiver:

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import pytest
 
-import stock_dotnet
 from daemon_client import (AUTHORIZED, JIT_TOTALS, Daemon, fetch, parse_samples, privileged_part, start_agent,
                            write_token)
 from harness import BUILD, PATIENCE, ROOT, free_port, program, wait_for
@@ -86,8 +85,8 @@ def test_every_option_and_setting_is_documented(sandbox):
     assert len(keys) > 30 and [key for key in keys if f"`{key}`" not in page or key not in manual] == []
 
 
-def test_reload_keeps_unchanged_sessions_and_survives_a_bad_file(sandbox, require):
-    target = Target.start(sandbox, require(stock_dotnet.runtime(), ".NET 10"), "threads=0")
+def test_reload_keeps_unchanged_sessions_and_survives_a_bad_file(sandbox, dotnet):
+    target = Target.start(sandbox, dotnet, "threads=0")
     other, config, token = start_agent(sandbox, "other"), sandbox.dir / "pitchpiped.conf", write_token(sandbox)
     rule = "[process Target]\ngc-events = yes\n"
     config.write_text(rule)
@@ -149,13 +148,13 @@ def test_started_as_root_it_serves_as_someone_else_with_no_capabilities(sandbox)
 
 
 @as_root
-def test_with_the_units_capabilities_and_protocols_it_watches_other_users(sandbox, require):
+def test_with_the_units_capabilities_and_protocols_it_watches_other_users(sandbox, dotnet):
     unit = configparser.ConfigParser(strict=False, interpolation=None)
     unit.read(ROOT / "systemd" / "pitchpiped.service.in")
     assert unit["Service"]["AmbientCapabilities"] == unit["Service"]["CapabilityBoundingSet"]
     names = ",".join("+" + name[4:].lower() for name in unit["Service"]["AmbientCapabilities"].split())
     names = names.replace("+bpf", "+cap_39").replace("+perfmon", "+cap_38")
-    stock = Target.start(sandbox, require(stock_dotnet.runtime(), ".NET 10"), *Target.IDLE, env=Target.STEADY)
+    stock = Target.start(sandbox, dotnet, *Target.IDLE, env=Target.STEADY)
     sandbox.dir.chmod(0o1777)
     agent = start_agent(sandbox, "alice", 61001)
 

@@ -13,7 +13,7 @@ from collector import FROM_MEMORY, Collector, child_of, private_host
 from daemon_client import JIT_TOTALS, Daemon, descriptors, privileged_part, start_worker
 from faults import JOBS, METHODS, cpu_seconds, example, exported, listed, thread_names
 from harness import PATIENCE, compile_text, program, wait_for
-from stock_dotnet import Target, compile_for, runtime
+from stock_dotnet import Target, compile_for
 from suspender import compile_c
 
 BRIEF = """using System; using System.Runtime; using System.Threading;
@@ -32,11 +32,6 @@ static class Brief {
         Thread.Sleep(linger);
     }
 }"""
-
-
-@pytest.fixture
-def dotnet(require):
-    return require(runtime(), ".NET 10")
 
 
 def sessions(pid):

@@ -17,7 +17,7 @@ from faults import (JOBS, METHODS, as_root, at_rest, example, exported, listed, 
                     wait_for_descriptors)
 from harness import LIBRARY, PATIENCE, compile_text, program, wait_for
 from stand_in import StandIn
-from stock_dotnet import Target, runtime
+from stock_dotnet import Target
 
 STEPS = victim.ATTACH_STEPS + victim.PITCH_STEPS
 
@@ -104,8 +104,7 @@ def test_a_target_meets_its_fate_at_every_step(sandbox, fate):
     wait_for_descriptors(before)
 
 
-def test_stock_runtimes_killed_during_the_attach_leave_nothing_behind(sandbox, require):
-    dotnet = require(runtime(), ".NET 10")
+def test_stock_runtimes_killed_during_the_attach_leave_nothing_behind(sandbox, dotnet):
     daemon = Daemon(sandbox, "--gc-events")
     assert listed(daemon) == {}
     before = {pid: at_rest(pid) for pid in (daemon.process.pid, privileged_part(daemon.process))}
@@ -225,8 +224,7 @@ def test_a_process_that_changes_its_user_changes_hands(sandbox):
     assert stream.wait(PATIENCE) and "another user" in stream.error_output()
 
 
-def test_a_runtime_that_dialled_and_became_another_program_is_forgotten(sandbox, require):
-    dotnet = require(runtime(), ".NET 10")
+def test_a_runtime_that_dialled_and_became_another_program_is_forgotten(sandbox, dotnet):
     source = """class Leaver { static void Main() {
         System.Console.ReadLine(); execv("/bin/sleep", new[] {"sleep", "600", null}); }
         [System.Runtime.InteropServices.DllImport("libc")] static extern int execv(string path, string[] words); }"""
@@ -243,8 +241,7 @@ def test_a_runtime_that_dialled_and_became_another_program_is_forgotten(sandbox,
     assert len(collector.events("added")) == 2
 
 
-def test_a_runtime_in_a_time_namespace_is_reached(sandbox, require):
-    dotnet = require(runtime(), ".NET 10")
+def test_a_runtime_in_a_time_namespace_is_reached(sandbox, dotnet):
     shifted = ("unshare", "--time", "--fork", "--kill-child", "--boottime=5000", "--monotonic=7000")
     if sandbox.run(*shifted, "true", check=False).returncode:
         pytest.skip("time namespaces cannot be made here")

@@ -42,10 +42,9 @@ def steady_footprint(pid):
     return wait_for(look, "the target to come to rest")
 
 
-@pytest.mark.parametrize("major", [8, 10])
-def test_watching_is_exact_and_adds_nothing_to_the_target(sandbox, require, major):
-    on = require(runtime(), ".NET 10") if major == 10 else runtime(major) or pytest.skip(".NET 8 is not installed")
-    target = Target.start(sandbox, on, *Target.IDLE, env=Target.STEADY)
+@pytest.mark.parametrize("major", [8, 11])
+def test_watching_is_exact_and_adds_nothing_to_the_target(sandbox, dotnet_version, major):
+    target = Target.start(sandbox, dotnet_version(major), *Target.IDLE, env=Target.STEADY)
     target.ask("jit 7")
     own = target.totals()
     expected = {"methods-jitted-count": own["jit_methods"], "il-bytes-jitted": own["jit_il_bytes"],
@@ -66,14 +65,13 @@ def test_watching_is_exact_and_adds_nothing_to_the_target(sandbox, require, majo
     assert target.totals() == own
 
 
-def test_one_daemon_exports_several_runtimes_at_once(sandbox, require):
-    newest = require(runtime(), ".NET 10")
+def test_one_daemon_exports_several_runtimes_at_once(sandbox, dotnet):
     daemon = sandbox.start_daemon("--gc-events")
     targets = {}
-    for on in filter(None, map(runtime, (6, 8, 9))):
+    for on in filter(None, map(runtime, (6, 8, 9, 10))):
         target = Target.start(sandbox, on, "jit=0", "threads=0", env=Target.STEADY)
         targets[target.pid] = target
-    contained = Target.start(sandbox, newest, "jit=0", "threads=0", env=Target.STEADY, wrapper=namespaces())
+    contained = Target.start(sandbox, dotnet, "jit=0", "threads=0", env=Target.STEADY, wrapper=namespaces())
     targets[child_of(contained.pid)] = contained
     agent = sandbox.start(program("examples/counters-only"), 600)
 
@@ -86,8 +84,8 @@ def test_one_daemon_exports_several_runtimes_at_once(sandbox, require):
     assert len(series) == len(set(series))
 
 
-def test_a_stall_of_the_privileged_part_opens_no_session_and_hides_no_process(sandbox, require):
-    target = Target.start(sandbox, require(runtime(), ".NET 10"), *Target.IDLE)
+def test_a_stall_of_the_privileged_part_opens_no_session_and_hides_no_process(sandbox, dotnet):
+    target = Target.start(sandbox, dotnet, *Target.IDLE)
     daemon = sandbox.start_daemon("--interval", "0.1")
     daemon.wait_until(lambda: exported(sandbox, METHODS, target.pid), "finding the target")
 
@@ -119,8 +117,8 @@ def test_a_runtime_that_dials_during_a_stall_is_resumed_after_it(sandbox):
     assert waiting.wait(PATIENCE) == 0
 
 
-def test_a_failed_session_leaves_no_mark_on_the_process(sandbox, require):
-    target = Target.start(sandbox, require(runtime(), ".NET 10"), *Target.IDLE)
+def test_a_failed_session_leaves_no_mark_on_the_process(sandbox, dotnet):
+    target = Target.start(sandbox, dotnet, *Target.IDLE)
     daemon = sandbox.start_daemon()
     daemon.wait_until(lambda: exported(sandbox, METHODS, target.pid), "finding the target")
 
@@ -134,9 +132,9 @@ def test_a_failed_session_leaves_no_mark_on_the_process(sandbox, require):
     daemon.wait_until(lambda: sandbox.client_json("ps")[0]["unreachable"] == "", "taking its verdict back")
 
 
-def test_the_daemon_resumes_a_runtime_on_its_port(sandbox, require):
+def test_the_daemon_resumes_a_runtime_on_its_port(sandbox, dotnet):
     daemon = sandbox.start_daemon()
-    target = Target.start(sandbox, require(runtime(), ".NET 10"), *Target.IDLE,
+    target = Target.start(sandbox, dotnet, *Target.IDLE,
                           env={"DOTNET_DiagnosticPorts": str(sandbox.socket.with_suffix(".port"))})
     daemon.wait_until(lambda: exported(sandbox, METHODS, target.pid), "finding the target")
 
@@ -161,8 +159,8 @@ def test_dotnet_counters_keeps_working_on_a_watched_process(sandbox, require, co
                        "recording each kind of counter")
 
 
-def test_the_client_needs_no_dotnet_and_writes_no_file(sandbox, require):
-    target = Target.start(sandbox, require(runtime(), ".NET 10"), *Target.IDLE)
+def test_the_client_needs_no_dotnet_and_writes_no_file(sandbox, dotnet):
+    target = Target.start(sandbox, dotnet, *Target.IDLE)
     namespaces()
     slim = 'mount -o bind,ro "$TMPDIR" "$TMPDIR" && cd "$TMPDIR" && HOME=$TMPDIR PATH= exec "$@"'
     monitor = sandbox.start("unshare", "--mount", "sh", "-c", slim, "sh", program("pitchpipe"), "monitor",

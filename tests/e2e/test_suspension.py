@@ -13,7 +13,6 @@ import pytest
 
 from daemon_client import AUTHORIZED, Daemon, control_request, write_token
 from harness import BUILD, program, wait_for
-from stock_dotnet import runtime
 from suspender import MANNERS, Suspender, bpf_obstacle, compile_c, only_child
 
 needs_bpf = pytest.mark.skipif(bool(bpf_obstacle()), reason=bpf_obstacle())
@@ -121,9 +120,9 @@ def test_over_http_a_late_threads_method_needs_the_token(sandbox):
 @needs_bpf
 @pytest.mark.parametrize("manner", MANNERS)
 @pytest.mark.parametrize("kind, share", [("agent", 0.99), ("stock", 0.9)])
-def test_a_straggler_is_named_with_its_cause(sandbox, require, kind, share, manner):
+def test_a_straggler_is_named_with_its_cause(sandbox, dotnet_version, kind, share, manner):
     sandbox.start_daemon()
-    suspender = start_suspender(sandbox, manner, 5, on=require(runtime(), ".NET 10") if kind == "stock" else None)
+    suspender = start_suspender(sandbox, manner, 5, on=dotnet_version() if kind == "stock" else None)
     suspensions = explained(suspender, follow(sandbox, suspender.pid), 100)
     named = [s for s in suspensions if (s["thread_id"], s["thread_name"]) == (suspender.straggler, "straggler")]
     assert len(named) >= share * len(suspensions)
