@@ -47,7 +47,7 @@ def require():
 
 @pytest.fixture
 def dotnet_version(require):
-    """dotnet_version(major) gives that runtime. Even under CI=true, only the SDK's own must be there."""
+    """dotnet_version(major) gives that runtime. A missing older one skips the test, even under CI=true."""
     def find(major=SDK_MAJOR):
         if major == SDK_MAJOR:
             return require(runtime(), f".NET {major}")

@@ -9,7 +9,7 @@ import pytest
 
 from agent_client import JIT_EVENTS, Agent, Puppet, counters_of, puppet
 from harness import PATIENCE, ROOT, program, wait_for
-from stock_dotnet import compile_for, runtime, tool, tool_env, traceevent
+from stock_dotnet import compile_for, tool, tool_env, traceevent
 
 
 @pytest.fixture
@@ -18,15 +18,15 @@ def dotnet_counters(require):
 
 
 @pytest.fixture
-def read_trace(sandbox, require):
+def read_trace(sandbox, require, dotnet):
     """Gives what TraceEvent finds in a stream, as lists by kind."""
     libraries = require(traceevent(), "TraceEvent")
-    reader = compile_for(require(runtime(), ".NET"), ROOT / "tests/hosts/ReadTrace.cs", libraries)
+    reader = compile_for(dotnet, ROOT / "tests/hosts/ReadTrace.cs", libraries)
 
     def read(data):
         (sandbox.dir / "read.nettrace").write_bytes(data)
         events = {}
-        for line in sandbox.run(runtime().host, reader, "read.nettrace", env=tool_env()).stdout.splitlines():
+        for line in sandbox.run(dotnet.host, reader, "read.nettrace", env=tool_env()).stdout.splitlines():
             kind, *fields = json.loads(line)
             events.setdefault(kind, []).append(fields)
         return events

@@ -63,7 +63,7 @@ def test_a_runtime_without_totals_gets_no_session_for_them(sandbox, dotnet_versi
     collector.process(target.pid, lambda each: value(each, "alloc-rate") and find(each, "pause"))
 
 
-@pytest.mark.parametrize("major", [8, 11])
+@pytest.mark.parametrize("major", [8, 10, 11])
 def test_the_fallback_reaches_the_same_totals(sandbox, dotnet_version, major):
     target = Target.start(sandbox, dotnet_version(major), *Target.IDLE, env=Target.STEADY)
     collector = Collector(sandbox, no_memory_reads=True)

@@ -42,7 +42,7 @@ def steady_footprint(pid):
     return wait_for(look, "the target to come to rest")
 
 
-@pytest.mark.parametrize("major", [8, 11])
+@pytest.mark.parametrize("major", [8, 10, 11])
 def test_watching_is_exact_and_adds_nothing_to_the_target(sandbox, dotnet_version, major):
     target = Target.start(sandbox, dotnet_version(major), *Target.IDLE, env=Target.STEADY)
     target.ask("jit 7")
@@ -140,10 +140,10 @@ def test_the_daemon_resumes_a_runtime_on_its_port(sandbox, dotnet):
 
 
 @pytest.mark.parametrize("configuration", ["", EVERYTHING], ids=["default", "configured"])
-def test_dotnet_counters_keeps_working_on_a_watched_process(sandbox, require, configuration):
+def test_dotnet_counters_keeps_working_on_a_watched_process(sandbox, require, dotnet, configuration):
     counters = require(tool("dotnet-counters"), "dotnet-counters")
     # One each, since the two verbs get in each other's way.
-    target, monitored = Target.start(sandbox, runtime()), Target.start(sandbox, runtime())
+    target, monitored = Target.start(sandbox, dotnet), Target.start(sandbox, dotnet)
     (sandbox.dir / "config").write_text(configuration)
     daemon = sandbox.start_daemon("--config", sandbox.dir / "config")
     family = "dotnet_gc_collections_total" if configuration else METHODS
